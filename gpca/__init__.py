@@ -1,0 +1,1 @@
+"""Generalized PCA: subspaces, motions, switched systems and dynamic textures."""
