@@ -1,0 +1,1 @@
+"""Threaded SIMD kernels for the CPU, one operation a file."""

@@ -1,0 +1,26 @@
+"""How CPU kernels are compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile ``function`` on first use, without the GIL, and cache it on disk where possible.
+
+    Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
+    """
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile ``function`` as a part of the kernels that call it."""
+    return numba.njit(function, forceinline=True, error_model="numpy", no_cpython_wrapper=True)

@@ -1,0 +1,198 @@
+"""Inner products of rows with vectors: the pass behind every Gram column and matrix."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.simd import REGISTER_BITS, lane_sum, load, multiply_add, prefetch, zeros
+from gramstream.kernels.cpu.tiles import has_contiguous_rows, tile_width, tiles
+from gramstream.kernels.ring import Rows
+from gramstream.kernels.threads import MAX_SPANS, map_spans, serial_blas
+
+TILE_BYTES = 1 << 15  # of one staged vector; long enough for the hardware to prefetch rows
+BLAS_VECTORS = 48  # from here on BLAS wins, unless the data are 8-bit
+PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
+
+
+@inline
+def _load4(rows: Any, four: Any, j: int, staged: Any) -> Any:
+    return (
+        load(rows, four[0], j, staged),
+        load(rows, four[1], j, staged),
+        load(rows, four[2], j, staged),
+        load(rows, four[3], j, staged),
+    )
+
+
+@inline
+def _multiply_add4(sums: Any, four: Any, x: Any) -> Any:
+    return (
+        multiply_add(sums[0], four[0], x),
+        multiply_add(sums[1], four[1], x),
+        multiply_add(sums[2], four[2], x),
+        multiply_add(sums[3], four[3], x),
+    )
+
+
+@inline
+def _collect4(out: Any, v: int, i: int, sums: Any) -> None:
+    out[v, i] += lane_sum(sums[0])
+    out[v, i + 1] += lane_sum(sums[1])
+    out[v, i + 2] += lane_sum(sums[2])
+    out[v, i + 3] += lane_sum(sums[3])
+
+
+@inline
+def _slots4(first: int, count: int, i: int, capacity: int) -> Any:
+    """Return the slots of rows ``i`` to ``i + 3``; the last row stands in for missing ones."""
+    return (
+        (first + min(i, count - 1)) % capacity,
+        (first + min(i + 1, count - 1)) % capacity,
+        (first + min(i + 2, count - 1)) % capacity,
+        (first + min(i + 3, count - 1)) % capacity,
+    )
+
+
+@inline
+def _stage(source: Any, left: int, size: int, staged: Any) -> None:
+    """Widen a tile of each vector, append its steps, weigh them, and append a quarter turn."""
+    vectors, first, count, steps, turn, weights = source
+    for v in range(count):
+        vector, target = vectors[(first + v) % len(vectors), left:], staged[v]
+        for j in range(size):
+            target[j] = vector[j]
+        if steps:
+            before, step = vectors[(first + v - 1) % len(vectors), left:], staged[count + v]
+            for j in range(size):
+                step[j] = target[j] - before[j]
+    count *= 1 + steps
+    for v in range(count):
+        plain = staged[v]
+        if len(weights):
+            for j in range(size):
+                plain[j] *= weights[(left + j) >> turn]
+        if turn:
+            turned = staged[count + v]
+            for j in range(size // 2):
+                turned[2 * j], turned[2 * j + 1] = plain[2 * j + 1], -plain[2 * j]
+
+
+@kernel
+def _products(ring: Any, source: Any, start: int, stop: int, staged: Any, out: Any) -> None:
+    """Add the products over columns ``start:stop`` to ``out``, eight sums at a time."""
+    rows, first, count = ring
+    lanes, tile = REGISTER_BITS // 8 // staged.itemsize, staged.shape[1]
+    empty = (zeros(staged), zeros(staged), zeros(staged), zeros(staged))
+    for left in range(start, stop, tile):
+        size = min(tile, stop - left)
+        whole = size - size % lanes
+        _stage(source, left, size, staged)
+        for i in range(0, count, 4):
+            four = _slots4(first, count, i, len(rows))
+            ahead = _slots4(first, count, i + 4, len(rows))
+            for v in range(0, len(staged) - 1, 2):  # four rows by two vectors
+                a = b = empty
+                coming = ahead[v // 2 % 4]  # the next rows load while these are in use
+                for j in range(0, whole, lanes):
+                    prefetch(rows, coming, left + j)
+                    values = _load4(rows, four, left + j, staged)
+                    a = _multiply_add4(a, values, load(staged, v, j, staged))
+                    b = _multiply_add4(b, values, load(staged, v + 1, j, staged))
+                _collect4(out, v, i, a)
+                _collect4(out, v + 1, i, b)
+            if len(staged) % 2 and i % 8 == 0:  # eight rows by the odd vector
+                a = b = empty
+                v = len(staged) - 1
+                for j in range(0, whole, lanes):
+                    x = load(staged, v, j, staged)
+                    a = _multiply_add4(a, _load4(rows, four, left + j, staged), x)
+                    b = _multiply_add4(b, _load4(rows, ahead, left + j, staged), x)
+                _collect4(out, v, i, a)
+                _collect4(out, v, i + 4, b)
+            for j in range(whole, size):
+                for v in range(len(staged)):
+                    for k in range(4):
+                        out[v, i + k] += out.dtype.type(rows[four[k], left + j] * staged[v, j])
+
+
+_UNWEIGHTED = np.empty(0)
+
+
+class _Product(NamedTuple):
+    rows: Rows
+    vectors: Rows
+    steps: bool
+    weights: np.ndarray
+    dtype: np.dtype
+
+    @property
+    def exact_bytes(self) -> bool:
+        return (
+            self.rows.array.dtype == self.vectors.array.dtype == np.uint8 and self.dtype.kind == "i"
+        )
+
+    def by_simd(self, start: int, stop: int) -> np.ndarray:
+        rows, vectors, steps, weights, dtype = self
+        # Complex rows are read as real ones. Against x they give the real part of the product,
+        # and against x turned by a quarter, the imaginary part.
+        a, b, turn = rows.array, vectors.array, dtype.kind == "c"
+        if turn:
+            a, b, start, stop = a.view(a.real.dtype), b.view(b.real.dtype), 2 * start, 2 * stop
+        count = vectors.length * (1 + steps)
+        tile = max(min(TILE_BYTES // (2 if self.exact_bytes else 8), stop - start), 1)
+        staged = np.empty((count * (1 + turn), tile), np.int16 if self.exact_bytes else np.float64)
+        sums = np.zeros((len(staged), -(-rows.length // 8) * 8), np.float64 if turn else dtype)
+        _products(
+            (a, *rows[1:]), (b, *vectors[1:], steps, turn, weights), start, stop, staged, sums
+        )
+        sums = sums[:, : rows.length]
+        if not turn:
+            return sums
+        joined = np.empty((count, rows.length), dtype)
+        joined.real, joined.imag = sums[:count], sums[count:]
+        return joined
+
+    def by_blas(self, start: int, stop: int) -> np.ndarray:
+        rows, vectors, _, weights, dtype = self
+        sums = np.zeros((vectors.length, rows.length), dtype)
+        width = tile_width(rows.length)
+        others = None if vectors is rows else tiles(vectors, start, stop, width)
+        with np.errstate(all="ignore"):
+            for left, tile in zip(itertools.count(start, width), tiles(rows, start, stop, width)):
+                other = tile if others is None else next(others)
+                if len(weights):
+                    other = other * weights[left : left + tile.shape[1]]
+                # A tile's sums of 16-bit products stay below 2**53, so integers come out exact.
+                sums += (other @ (tile.conj() if tile.dtype.kind == "c" else tile).T).astype(
+                    dtype, copy=False
+                )
+        return sums
+
+
+def products(rows: Rows, vectors: Rows, out: np.ndarray, steps: bool, weights: Any) -> None:
+    """Do `gramstream.kernels.launch.products`, reading the rows once."""
+    a, b = rows.array, vectors.array
+    job = _Product(rows, vectors, steps, _UNWEIGHTED if weights is None else weights, out.dtype)
+    simd = steps or (
+        has_contiguous_rows(a)
+        and has_contiguous_rows(b)
+        and (a.dtype.kind == "c") == (b.dtype.kind == "c")
+        and (vectors.length < BLAS_VECTORS or job.exact_bytes)
+    )
+    width = a.shape[1]
+    work = width * rows.length * max(a.itemsize, len(out) / 2) / 2
+    most = min(MAX_SPANS, PARTIAL_BYTES // out.nbytes)
+    if simd:
+        partials = map_spans(job.by_simd, width, work, 1024, most)
+    else:
+        with serial_blas:
+            partials = map_spans(job.by_blas, width, work, 256, most)
+    if len(partials) == 1:
+        out[...] = partials[0]
+    else:
+        with np.errstate(all="ignore"):
+            np.sum(partials, axis=0, out=out)

@@ -1,0 +1,1 @@
+"""Hand-written ``numba.cuda`` kernels and their launchers, one operation a file."""

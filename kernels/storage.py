@@ -1,0 +1,132 @@
+"""The memory of a `GramWindow`: a ring of snapshots and their Gram matrices, in one place."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramstream.kernels import launch
+from gramstream.kernels.dtypes import double_type, sum_type
+from gramstream.kernels.places import HOST, Array, place_of, to_host
+from gramstream.kernels.ring import Rows
+
+
+def spare_rows(size: int, snapshot_bytes: int) -> int:
+    """Return the rows beyond the window, which take new snapshots before old ones are dropped."""
+    return 32 if snapshot_bytes <= 1 << 12 else min(size // 40 * 4 + 4, 32)
+
+
+class Storage:
+    """Snapshot number ``t`` lives in row ``t % capacity`` and never moves.
+
+    ``grams[0]`` is the Gram matrix of the last ``capacity`` snapshots in time order, valid for
+    pairs that share a window. With ``steps``, ``grams[1][i, j]`` is the product of snapshot ``i``
+    with the step from ``j - 1`` to ``j``, for ``i <= j``.
+    """
+
+    def __init__(
+        self,
+        place: Any,
+        size: int,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        steps: bool,
+        weights: np.ndarray | None,
+    ) -> None:
+        self.place, self.shape, self.dtype, self.steps = place, shape, dtype, steps
+        self.length = math.prod(shape)
+        self.spare = spare_rows(size, self.length * dtype.itemsize)
+        self.capacity = size + self.spare
+        padded = self.length + -self.length % (16 // dtype.itemsize)
+        sums = sum_type(dtype) if weights is None else double_type(dtype)
+        self.ring = place.zeros((self.capacity, padded), dtype)
+        self.grams = place.zeros((1 + steps, self.capacity, self.capacity), sums)
+        self._columns = place.empty((math.prod(self.grams.shape),), sums)
+        self._slots = self.ring[:, : self.length].reshape((self.capacity, *shape), copy=False)
+        self._weights = None
+        if weights is not None:
+            self._weights = place.put(np.pad(weights.ravel(), (0, padded - self.length)))
+        #: ``grams`` as the host sees them after the last `advance`.
+        self.host_grams = self.grams
+        if place is not HOST:
+            self.host_grams = place.pinned(self.grams.shape, sums)
+            self._host_columns = place.pinned(self._columns.shape, sums)
+            self._inbox = place.pinned(shape or (1,), dtype).reshape(shape)
+        self._uploading = False
+
+    def rows(self, start: int, count: int) -> Rows:
+        """Return ``count`` snapshots from number ``start`` on."""
+        return Rows(self.ring, start % self.capacity, count)
+
+    def store(self, start: int, snapshots: Array) -> None:
+        """Copy ``snapshots`` into the rows of the numbers from ``start`` on."""
+        place = self.place
+        if place is not HOST and isinstance(snapshots, np.ndarray):
+            for number, snapshot in enumerate(snapshots, start):
+                if self._uploading:
+                    place.synchronize()
+                HOST.copy(snapshot, self._inbox)
+                place.upload(self._inbox, self._slots[number % self.capacity])
+                self._uploading = True
+            return
+        if place is not HOST:
+            self._follow(snapshots)
+        for positions, slots in Rows(self._slots, start % self.capacity, len(snapshots)).pieces():
+            self.place.copy(snapshots[positions], slots)
+
+    def _follow(self, snapshots: Array) -> None:
+        """Move to the stream and array library of ``snapshots``.
+
+        On its producer's stream, a snapshot is copied before the producer can overwrite it.
+        """
+        self.place = place_of(snapshots, self.ring.on(self.place))
+
+    def read(self, start: int, count: int, out: Array) -> Array:
+        """Copy ``count`` snapshots from number ``start`` on into ``out``."""
+        for positions, slots in Rows(self._slots, start % self.capacity, count).pieces():
+            if isinstance(out, np.ndarray):
+                out[positions] = to_host(self._current(slots))
+            else:
+                self.place.copy(self._current(slots), out[positions])
+        return out
+
+    def _current(self, array: Array) -> Array:
+        return array if self.place is HOST else array.on(self.place)
+
+    def energies(self, start: int, count: int) -> np.ndarray:
+        """Return the squared norms of ``count`` stored snapshots."""
+        rows, out = self.rows(start, count), self._columns[: count * count].reshape((count, count))
+        launch.products(self.place, rows, rows, out)
+        return self._fetch(out).diagonal()
+
+    def advance(self, stop: int, new: int, covered: int) -> np.ndarray:
+        """Take the ``new`` snapshots before number ``stop`` against the last ``covered``.
+
+        Return their squared norms. The Gram matrices slide only if all of those are finite.
+        """
+        planes = 1 + self.steps
+        columns = self._columns[: planes * new * covered].reshape((planes * new, covered))
+        rows, vectors = self.rows(stop - covered, covered), self.rows(stop - new, new)
+        launch.products(self.place, rows, vectors, columns, steps=self.steps, weights=self._weights)
+        launch.shift(self.place, self.grams, columns.reshape((planes, new, covered)), guard=True)
+        if self.place is not HOST:
+            self.place.download(self.grams, self.host_grams)
+        return self._fetch(columns)[:new].diagonal(covered - new)
+
+    def _fetch(self, columns: Array) -> np.ndarray:
+        if self.place is HOST:
+            return columns
+        fetched = self._host_columns[: columns.size].reshape(columns.shape)
+        self.place.download(columns, fetched)
+        self.place.synchronize()
+        self._uploading = False
+        return fetched
+
+    def set_grams(self, grams: np.ndarray) -> None:
+        """Set the last rows and columns of the Gram matrices."""
+        kept = self.capacity - grams.shape[1]
+        self.host_grams[...] = np.pad(grams, ((0, 0), (kept, 0), (kept, 0)))
+        if self.place is not HOST:
+            self.place.copy(self.host_grams, self.grams)
