@@ -1,0 +1,50 @@
+"""The entry point. Each command is a module with ``add_arguments(parser)`` and ``run(args)``."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import importlib.metadata
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "demo": "stream a generated scene and write a picture",
+    "dmd": "streaming or batch DMD of a video, an image folder or an array file",
+    "background": "remove the background of a video",
+    "cluster": "cluster points into subspaces, or tracks into motions",
+    "textures": "segment the dynamic textures of a video",
+    "shots": "find the cuts of a video",
+    "validate": "check every kernel on this machine against the reference",
+}
+_CLI_EXTRA = ("av", "matplotlib", "PIL", "tqdm")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="gramstream", description="Streaming SVD, DMD and generalized PCA."
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("gramstream")
+    )
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary)
+            if argv[:1] == [name]:  # import no more than this run needs
+                command = importlib.import_module(f"gramstream.cli.{name}")
+                command.add_arguments(subparser)
+        args = parser.parse_args(argv)
+        return int(command.run(args) or 0)
+    except (OSError, TypeError, ValueError) as error:
+        print(f"gramstream: error: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _CLI_EXTRA:
+            raise
+        print(f"gramstream: error: {error}; in a clone, pip install '.[cli]'", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("gramstream: interrupted", file=sys.stderr)
+        return 130
+    return 1

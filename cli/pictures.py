@@ -1,0 +1,27 @@
+"""Writing pictures, without a screen."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gramstream.kernels.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def new_figure(width: float, height: float, title: str = "") -> Figure:
+    """Return a figure of a size in inches. ``title`` is shown as typed, never as TeX."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((width, height), layout="constrained")
+    if title:
+        figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write ``figure``, whole or not at all."""
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:] or "png", dpi=110)
