@@ -1,0 +1,52 @@
+"""The passes behind `gramstream.kernels.sampling`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gramstream.kernels import rowkeys
+from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.threads import map_spans
+
+SPANS = 8  # each has a table of buckets
+
+_row_key = inline(rowkeys.row_key)
+
+
+def magnitude(X: np.ndarray) -> float:
+    """Return the largest absolute value, or NaN."""
+    parts = map_spans(lambda i, j: (X[i:j].max(), -X[i:j].min()), len(X), X.nbytes)
+    return float(np.max(parts))
+
+
+@kernel
+def _minima(X: Any, skip: Any, start: int, stop: int, projections: Any, table: Any) -> None:
+    for row in range(start, stop):
+        if not (len(skip) and skip[row]):
+            key = _row_key(X, row, projections)
+            bucket = key & (table.shape[1] - 1)
+            if key < table[0, bucket]:
+                table[0, bucket], table[1, bucket] = key, row
+
+
+def bucket_minima(
+    X: np.ndarray, skip: np.ndarray, projections: np.ndarray, buckets: int
+) -> np.ndarray:
+    """Return ``(2, buckets)``: the lowest key in each bucket, and the first row that has it."""
+
+    def span(start: int, stop: int) -> np.ndarray:
+        table = np.full((2, buckets), rowkeys.NO_KEY)
+        _minima(X, skip, start, stop, projections, table)
+        return table
+
+    best, *rest = map_spans(span, len(X), X.nbytes, most=SPANS)
+    for table in rest:
+        best = np.where(table[0] < best[0], table, best)
+    return best
+
+
+def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return ``X[rows]`` in float64."""
+    return np.ascontiguousarray(X[rows], np.float64)
