@@ -1,5 +1,19 @@
 """Slow, obvious float64 NumPy versions, which share no code with what they check."""
 
 from gramstream.reference.matrices import GramWindow, combine, gram, gram_column, gram_shift
+from gramstream.reference.polynomials import polynomial, veronese, veronese_gram
+from gramstream.reference.subspaces import assign, scatter, subspace_distances
 
-__all__ = ["GramWindow", "combine", "gram", "gram_column", "gram_shift"]
+__all__ = [
+    "GramWindow",
+    "assign",
+    "combine",
+    "gram",
+    "gram_column",
+    "gram_shift",
+    "polynomial",
+    "scatter",
+    "subspace_distances",
+    "veronese",
+    "veronese_gram",
+]
