@@ -1,5 +1,6 @@
 """Slow, obvious float64 NumPy versions, which share no code with what they check."""
 
+from gramstream.reference.decompositions import dmd, separate, svd
 from gramstream.reference.matrices import GramWindow, combine, gram, gram_column, gram_shift
 from gramstream.reference.polynomials import polynomial, veronese, veronese_gram
 from gramstream.reference.subspaces import assign, scatter, subspace_distances
@@ -8,12 +9,15 @@ __all__ = [
     "GramWindow",
     "assign",
     "combine",
+    "dmd",
     "gram",
     "gram_column",
     "gram_shift",
     "polynomial",
     "scatter",
+    "separate",
     "subspace_distances",
+    "svd",
     "veronese",
     "veronese_gram",
 ]
