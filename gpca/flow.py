@@ -1,0 +1,196 @@
+"""Camera motion over a dynamic texture, by the dynamic texture constancy constraint.
+
+Brightness constancy takes a frame to be the one before it, moved. A dynamic texture changes, but
+its appearance ``C`` in ``I(t) = C z(t)`` does not: seen from the right place, every frame is a
+combination of the others. So each frame is predicted from frames too far off in time to share its
+ripples, and all the camera's positions are corrected together until the predictions fit. One Gram
+matrix of the frames and their gradients gives both the predictions and the Newton step.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from gramstream.gpca.frames import cell_for, each_frame, not_finite
+from gramstream.kernels import launch
+from gramstream.kernels import textures as passes
+from gramstream.kernels.places import Array, Device, check_device, choose_place, to_host
+from gramstream.kernels.ring import Rows
+from gramstream.kernels.threads import serial_blas
+
+MIN_SIDE = 16  # pixels
+_BLOCK, _OVERLAP = 48, 8  # frames solved together, and shared with the next block
+_PIXELS = 1 << 17  # at the finest level; larger frames are averaged down first
+_SAMPLES = 1 << 14  # of each frame in a Gram matrix
+_COARSEST = 18  # pixels a side
+_GAP = 4  # frames after which a texture has lost track of its own motion
+_STEPS = 4  # of Newton's method in a stage
+_RIDGE = 1.0  # on the predictions' weights, in units of a frame's energy
+_SOFTEST = 0.3  # curvature that any direction is given, relative to the median
+_STEADINESS = 0.004  # weight of the prior that a camera accelerates gently
+
+
+def texture_flow(frames: Any, *, device: Device = "auto") -> np.ndarray:
+    """Return how far the camera moved the picture between frames, ignoring the texture's motion.
+
+    The motion is one translation for the whole frame. Time is linear in the number of frames, and
+    memory is that of 48 reduced ones. Clips of 20 frames or more work best; with two, this is
+    brightness constancy.
+
+    Parameters
+    ----------
+    frames : array of shape (time, height, width[, channels]), or an iterable of frames
+    device : {"auto", "cpu", "cuda"}
+
+    Returns
+    -------
+    flow : NumPy array of shape (time - 1, 2)
+        ``flow[t]`` is (right, down) in pixels, from frame ``t`` to frame ``t + 1``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> texture = np.tensordot(rng.normal(size=(20, 3)), rng.normal(size=(3, 60, 80)), 1)
+    >>> frames = [frame[20 - t : 60 - t, :40] for t, frame in enumerate(texture)]
+    >>> abs(texture_flow(frames).mean(axis=0)).round(1)
+    array([0., 1.])
+    """
+    check_device(device)
+    count, blocks = 0, []
+    for frame in each_frame(frames, MIN_SIDE):
+        if not count:
+            place = choose_place(device, frame)
+            shrink = cell_for(frame.shape, _PIXELS, MIN_SIDE)
+            ring = place.empty((_BLOCK, *passes.grid_shape(frame.shape, shrink)), np.float32)
+        slot = count % _BLOCK
+        passes.cell_means(place, place.put(frame)[None], shrink, ring[slot : slot + 1])
+        count += 1
+        if count >= _BLOCK and (count - _BLOCK) % (_BLOCK - _OVERLAP) == 0:
+            blocks.append((count, _block_flow(place, ring, count)))
+    if count < 2:
+        raise ValueError(f"at least 2 frames are needed, not {count}")
+    if not blocks or blocks[-1][0] < count:
+        blocks.append((count, _block_flow(place, ring, count)))
+    total, weight = np.zeros((count - 1, 2)), np.zeros((count - 1, 1))
+    for stop, flow in blocks:
+        fade = np.bartlett(len(flow) + 2)[1:-1, None]  # a block knows its middle best
+        total[stop - 1 - len(flow) : stop - 1] += fade * flow
+        weight[stop - 1 - len(flow) : stop - 1] += fade
+    return shrink * total / weight
+
+
+class _Stage(NamedTuple):
+    """Frames from ``nearest`` to ``farthest`` apart are compared, at a level of the pyramid."""
+
+    level: int
+    nearest: int
+    farthest: int
+
+
+@serial_blas
+def _block_flow(place: Any, ring: Array, stop: int) -> np.ndarray:
+    """Return the flow of the frames in ``ring``, of which the last has number ``stop - 1``."""
+    count = min(stop, _BLOCK)
+    aligner = _Aligner(place, Rows(ring, (stop - count) % _BLOCK, count))
+    gap = max(min(_GAP, count // 3), 1)
+    levels = range(len(aligner.pyramid) - 1, -1, -1)
+    # A camera that outruns the texture is found from adjacent frames, and a slower one from rest.
+    from_rest = [_Stage(level, gap, 2 * gap) for level in levels]
+    from_adjacent = [_Stage(level, 1, 1 if level else 2) for level in levels]
+    results = []
+    for stages in from_rest, [*from_adjacent, from_rest[-1]]:
+        path = np.zeros((count, 2))
+        for stage in [*stages, _Stage(0, gap, 4 * gap), _Stage(0, gap, count)]:
+            path, explained = aligner.align(path, stage)
+            if not math.isfinite(explained):
+                raise not_finite(f"one of frames {stop - count} to {stop - 1}")
+        results.append((explained, np.diff(path, axis=0)))
+    return max(results, key=lambda result: result[0])[1]
+
+
+class _Aligner:
+    """A block of frames as a pyramid of local contrast, and the steps that line them up."""
+
+    def __init__(self, place: Any, frames: Rows) -> None:
+        self.place, self.pyramid = place, []
+        shape, count = frames.array.shape[1:], frames.length
+        for level in range(max(min(shape) // _COARSEST, 1).bit_length()):
+            means = place.empty((count, *passes.grid_shape(shape, 1 << level)), np.float32)
+            for positions, piece in frames.pieces():
+                passes.cell_means(place, piece, 1 << level, means[positions])
+            self.pyramid.append(passes.local_contrast(place, means))
+        self._samples = place.empty((3 * count * _SAMPLES,), np.float32)
+        self._gram = place.empty((3 * count, 3 * count), np.float64)
+        speed, acceleration = (np.diff(np.eye(count), order, axis=0) for order in (1, 2))
+        self._roughness = np.kron(np.eye(2), acceleration.T @ acceleration + speed.T @ speed / 10)
+
+    def align(self, path: np.ndarray, stage: _Stage) -> tuple[np.ndarray, float]:
+        """Return a better ``path``, and the share of the frames' contrast that is predicted."""
+        count, scale = len(path), 1 << stage.level
+        lags = abs(np.arange(count) - np.arange(count)[:, None])
+        pairs = (lags >= stage.nearest) & (lags <= stage.farthest)
+        path = path / scale
+        for _ in range(_STEPS):
+            gram = self._gram_along(path, stage.level)
+            energy = gram.diagonal().reshape(3, count).mean(axis=1)
+            if not energy.min() > 0:  # blank frames, or NaN
+                return scale * path, 0.0 * energy.sum()
+            gram = gram.reshape(3, count, 3, count) / energy[0]
+            weights, explained = _predict(gram[0, :, 0], pairs)
+            force, stiffness = _newton_system(gram, (weights + weights.T) / 2, pairs)
+            doubt = (scale * (1 - explained)) ** 2 / math.sqrt(max(explained, 0) + 0.01)
+            prior = _STEADINESS * doubt * energy[1:].mean() / energy[0] * self._roughness
+            step = np.linalg.solve(stiffness + prior, force - prior @ path.T.ravel())
+            step = step.reshape(2, count).T
+            change = abs(np.diff(step, axis=0)).max()
+            path += step / max(change, 1)  # gradients say nothing beyond a pixel
+            if change < 0.02:
+                break
+        return scale * path, explained
+
+    def _gram_along(self, path: np.ndarray, level: int) -> np.ndarray:
+        """Return the Gram matrix of the frames and their two gradients, with ``path`` undone."""
+        frames = self.pyramid[level]
+        canvas = frames.shape[1:] + np.ceil(np.ptp(path, axis=0))[::-1].astype(int) + 2
+        stride = 1
+        while math.prod(lattice := passes.grid_shape(canvas.tolist(), stride)) > _SAMPLES:
+            stride += 1
+        samples = self._samples[: 3 * len(path) * math.prod(lattice)]
+        shifts = path - path.max(axis=0) - 1
+        out = samples.reshape((3, len(path), *lattice))
+        passes.shifted_gradients(self.place, frames, shifts, stride, out)
+        rows = Rows.of(samples.reshape((3 * len(path), math.prod(lattice))))
+        launch.products(self.place, rows, rows, self._gram)
+        return to_host(self._gram)
+
+
+def _predict(gram: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the weights that predict each frame from its partners, and the share they explain.
+
+    They are shrunk towards the partners' mean, which is the texture's still part.
+    """
+    identity, mean = np.eye(len(gram)), pairs / pairs.sum(axis=1, keepdims=True)
+    systems = gram * pairs[:, :, None] * pairs[:, None, :] + _RIDGE * identity
+    weights = mean + np.linalg.solve(systems, (pairs * (gram - mean @ gram))[..., None])[..., 0]
+    misfit = identity - weights
+    return weights, float(1 - ((misfit @ gram) * misfit).sum() / len(gram))
+
+
+def _newton_system(
+    gram: np.ndarray, weights: np.ndarray, pairs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gradient and a definite Hessian of the weighted agreement between frames."""
+    force = [(weights * (gram[a, :, 0] - gram[a, :, 0].T)).sum(axis=1) / 2 for a in (1, 2)]
+    springs = [[weights * (gram[a, :, b] + gram[b, :, a]) / 2 for b in (1, 2)] for a in (1, 2)]
+    hessian = np.block([[np.diag(s.sum(axis=1)) - s for s in row] for row in springs])
+    # Soft directions are judged against equal springs, for which a slow drift is soft as well.
+    equal = np.kron(np.eye(2), np.diag(pairs.sum(axis=1)) - pairs + 1 / len(pairs))
+    values, vectors = linalg.eigh(hessian, equal)
+    values = np.maximum(abs(values), _SOFTEST * np.median(abs(values)) + 1e-9)
+    vectors = equal @ vectors
+    return np.concatenate(force), (vectors * values) @ vectors.T
