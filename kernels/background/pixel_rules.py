@@ -1,0 +1,157 @@
+"""What happens to one pixel. All numbers are float32, and intensities are 8-bit levels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from gramstream.kernels.background.layout import NOISE_UNIT, PEDESTAL, PLATE_UNIT
+
+#: Declares a function that CPU and CUDA kernels both call.
+shared = register_jitable(forceinline=True)
+f32 = np.float32
+
+BOX = 2  # radius of the square that evidence is averaged over
+CLOSING = 4  # radius of the square that closes the mask
+SHADOW_EVIDENCE = 0.42  # the most that darkening alone can give
+DARKEST_SHADOW = 0.45  # as a share of the background's brightness
+
+
+@shared
+def lesser(a: Any, b: Any) -> Any:
+    """Return the smaller number. Unlike ``min``, this is one SIMD instruction."""
+    return a if a < b else b
+
+
+@shared
+def greater(a: Any, b: Any) -> Any:
+    return a if a > b else b
+
+
+@shared
+def clip(value: Any, low: Any, high: Any) -> Any:
+    return lesser(greater(value, low), high)
+
+
+@shared
+def rounded(value: Any, most: int) -> Any:
+    """Return the nearest integer from 0 to ``most``."""
+    return np.int32(clip(value + f32(0.5), f32(0), f32(most)))
+
+
+@shared
+def relit(level: Any, gain: Any) -> Any:
+    """Return ``level`` under ``gain`` times the light."""
+    return (level + f32(PEDESTAL)) * gain - f32(PEDESTAL)
+
+
+@shared
+def forecast(plate: Any, gain: Any) -> Any:
+    """Return the level that a stored plate value shows under ``gain``."""
+    return lesser(relit(f32(plate) * f32(1 / PLATE_UNIT), gain), f32(255))
+
+
+@shared
+def _ramp(error: Any, usual: Any) -> Any:
+    """Return evidence that rises from 0 to 1 as ``error`` goes from 0.5 to 1.5 times ``usual``."""
+    return clip(error / usual - f32(0.5), f32(0), f32(1))
+
+
+@shared
+def weigh_colour(seen: Any, expected: Any, noise: Any, slack: Any, tests: Any) -> Any:
+    """Return the signed error in brightness, the error in colour, and their evidence.
+
+    ``noise`` holds the stored noise of both. ``tests`` holds the scale of all thresholds, and the
+    most evidence that a shadow may give.
+    """
+    light = (seen[0] + seen[1] + seen[2]) * f32(1 / 3)
+    base = (expected[0] + expected[1] + expected[2]) * f32(1 / 3)
+    change = light - base
+    dimming = lesser((light + f32(PEDESTAL)) / greater(base + f32(PEDESTAL), f32(1)), f32(1))
+    tint = f32(0.5) * (
+        abs(seen[0] - light - dimming * (expected[0] - base))
+        + abs(seen[1] - light - dimming * (expected[1] - base))
+        + abs(seen[2] - light - dimming * (expected[2] - base))
+    )
+    usual_change = f32(8) + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
+    usual_tint = f32(5) + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
+    shadow = tests[1] + f32(8) * greater(f32(DARKEST_SHADOW) - dimming, f32(0))
+    most = shadow if change < f32(0) else f32(1)
+    evidence = lesser(_ramp(abs(change), tests[0] * usual_change + slack), most)
+    return change, tint, evidence + f32(0.6) * _ramp(tint, tests[0] * usual_tint + slack)
+
+
+@shared
+def weigh_edge(evidence: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
+    """Return a pixel's whole evidence, from 0 to 255.
+
+    ``edge`` is the gradient of the error in brightness, and ``noise`` holds the stored noise of
+    that error and of its gradient.
+    """
+    spread = greater(f32(noise[1]), f32(1.5) * f32(noise[0]))
+    usual = f32(8) + f32(3.5 / NOISE_UNIT) * spread
+    return rounded(f32(255) * (evidence + f32(0.5) * _ramp(edge, tests[0] * usual + slack)), 255)
+
+
+@shared
+def reach(noise: Any) -> Any:
+    """Return the largest error that is learned in full; clipping makes learning robust."""
+    return f32(4) + f32(3 / NOISE_UNIT) * f32(noise)
+
+
+@shared
+def learn_plate(plate: Any, seen: Any, gain: Any, exposure: Any, limit: Any, rate: Any) -> Any:
+    """Return the stored plate value after one frame. ``gain`` is that of the periodic modes."""
+    level = relit(f32(plate) * f32(1 / PLATE_UNIT), exposure)
+    error = f32(seen) - lesser(relit(level, gain), f32(255))
+    return rounded(f32(PLATE_UNIT) * (level + rate * clip(error, -limit, limit) / gain), 65535)
+
+
+@shared
+def learn_noise(noise: Any, error: Any, rate: Any) -> Any:
+    """Return the stored noise after one frame."""
+    target = f32(NOISE_UNIT) * lesser(f32(error), reach(noise))
+    return rounded(f32(noise) + rate * (target - f32(noise)), 65535)
+
+
+@shared
+def new_plate(seen: Any, gain: Any) -> Any:
+    """Return the stored plate value that shows as ``seen``."""
+    return rounded(f32(PLATE_UNIT) * relit(f32(seen), f32(1) / gain), 65535)
+
+
+@shared
+def new_noise(pixels: Any, y: int, x: int) -> Any:
+    """Return a first guess at the stored noise: edges are where leaves and shake will show."""
+    last_row, last_column = pixels.shape[1] - 1, pixels.shape[2] - 1
+    across = down = f32(0)
+    for c in range(3):
+        across += f32(pixels[c, y, min(x + 1, last_column)]) - f32(pixels[c, y, max(x - 1, 0)])
+        down += f32(pixels[c, min(y + 1, last_row), x]) - f32(pixels[c, max(y - 1, 0), x])
+    return rounded(f32(NOISE_UNIT) * (f32(3) + f32(0.4 / 3) * (abs(across) + abs(down))), 65535)
+
+
+@shared
+def between(position: Any, per_cell: Any, count: int) -> Any:
+    """Return the cells whose centres lie either side of a pixel, and the second one's weight."""
+    at = clip((f32(position) + f32(0.5)) * per_cell - f32(0.5), f32(0), f32(count - 1))
+    first = np.int32(at)
+    return first, np.int32(min(first + 1, count - 1)), at - f32(first)
+
+
+@shared
+def interpolate(cells: Any, field: int, rows: Any, columns: Any) -> Any:
+    """Return a field of the cells at a pixel, from `between` of its row and of its column."""
+    (i, below, down), (j, right, across) = rows, columns
+    top = cells[field, i, j] + across * (cells[field, i, right] - cells[field, i, j])
+    low = cells[field, below, j] + across * (cells[field, below, right] - cells[field, below, j])
+    return top + down * (low - top)
+
+
+@shared
+def shown(level: Any, tone: Any) -> Any:
+    """Return a level in the caller's units. ``tone`` is black, one level, and the rounding offset."""
+    value = tone[0] + tone[1] * greater(level, f32(0))
+    return value + (tone[2] if value > 0 else -tone[2])

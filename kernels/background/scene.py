@@ -1,0 +1,151 @@
+"""A background model in host or GPU memory, and the order of its kernels."""
+
+from __future__ import annotations
+
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+from gramstream.kernels.background import layout as at
+from gramstream.kernels.background.levels import Levels, guess_levels
+from gramstream.kernels.background.pixel_rules import SHADOW_EVIDENCE
+from gramstream.kernels.dtypes import stored_type
+from gramstream.kernels.places import HOST, Array, to_host
+
+_BYTE_LEVELS = (0.0, 255.0)
+
+
+class Scene:
+    """The arrays of a background model for ``(height, width, channels)`` frames.
+
+    Each frame goes through `take`, then `observe` and now and then `fit` if periodic modes are
+    wanted, then `subtract`. On a GPU, only `lagged`, `fit` and the range of a frame that is not
+    uint8 wait for it.
+    """
+
+    def __init__(
+        self, place: Any, shape: tuple[int, ...], dtype: Any, window: int, shake: int | None
+    ) -> None:
+        height, width, _ = self.shape = shape
+        if shake is None:
+            shake = min(2 + at.cell_size(height, width) // 2, 12)
+        self.place, self.dtype, self.window = place, np.dtype(dtype), window
+        self.shake = min(shake, min(height, width) // 8)
+        self.kernels: Any = importlib.import_module(f"gramstream.kernels.{place.name}.background")
+        self.state = at.allocate(place, height, width, window, self.shake)
+        self.frame = place.zeros(shape, stored_type(self.dtype))
+        self._bytes = place.empty(shape, np.uint8)
+        self._spare = None if self.dtype == np.uint8 else place.empty(shape, self.frame.dtype)
+        self.levels: Levels | None = None
+        #: Frames subtracted, the frame of the last fit, and that fit's number of terms.
+        self.count = self.fitted_at = self.terms = 0
+
+    @property
+    def held(self) -> int:
+        """Steps in the window, once the current frame is observed."""
+        return min(self.count, self.window)
+
+    def take(self, frame: Array, levels: Levels | None) -> None:
+        """Copy, align and load a frame. One that is not finite is refused before any change."""
+        self._follow(frame)
+        if self._spare is None:
+            self.place.copy(frame, self.frame)
+            self.levels = levels or _BYTE_LEVELS
+        else:
+            self.place.copy(frame, self._spare)
+            if levels is None or self.dtype.kind == "f":
+                low, high = self.kernels.extremes(self.place, self._spare)
+                if not (math.isfinite(low) and math.isfinite(high)):
+                    raise ValueError(f"frame {self.count} holds NaN or infinity")
+                levels = levels or guess_levels(low, high, self.dtype, self.levels)
+            self.frame, self._spare, self.levels = self._spare, self.frame, levels
+        source = self.frame
+        if source.dtype != np.uint8 or self.levels != _BYTE_LEVELS:
+            source = self._bytes
+            self.kernels.quantize(self.place, self.frame, *self.levels, source)
+        if self.shake and self.count:
+            self.kernels.align(self.place, self.state, source)
+        self.kernels.load(self.place, self.state, source)
+
+    def observe(self) -> None:
+        """Slide the window on. The first frame has no step, and its slot is the last one filled."""
+        self.kernels.observe(self.place, self.state, (self.count - 1) % self.window)
+
+    def lagged(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the tiles' Gram matrices as ``[tile, slot, lag]``, and each slot's age in frames.
+
+        An entry is the product of the step in a slot with the step ``lag`` frames before it.
+        """
+        ages = (self.count - 1 - np.arange(self.held)) % self.window
+        return self.read(self.state.lagged)[:, : self.held, : self.held], ages
+
+    def fit(
+        self, basis: np.ndarray, inverse: np.ndarray, old: np.ndarray, waves: np.ndarray
+    ) -> None:
+        """Fit every cell's steps by new terms.
+
+        ``basis`` and ``old`` hold the steps of the new and of the last terms, one slot a row, and
+        ``inverse`` is the pseudo-inverse of ``basis``. ``waves`` holds the new terms' values from
+        this frame on.
+        """
+        terms = basis.shape[1]
+        if terms or self.terms:
+            design = np.zeros(self.state.design.shape, np.float32)
+            parts = {at.BASIS: basis, at.INVERSE: inverse.T, at.CARRY: (inverse @ old).T}
+            for index, part in (parts | {at.WAVES: waves}).items():
+                design[index, : len(part), :terms] = part
+            self.place.copy(design, self.state.design)
+            self.kernels.fit(self.place, self.state, self.held, terms, self.terms)
+        self.terms, self.fitted_at = terms, self.count
+
+    def subtract(self, threshold: float, shadows: bool, patience: int, out: Array) -> None:
+        """Set ``out`` to the mask of the frame that was taken, and learn from that frame."""
+        kernels, place, state, periodic = self.kernels, self.place, self.state, self.terms > 0
+        since_fit = self.count - self.fitted_at if periodic else 0
+        tests = np.float32(threshold), np.float32(SHADOW_EVIDENCE if shadows else 1)
+        kernels.illuminate(place, state, self.terms, since_fit, self.count == 0)
+        kernels.compare(place, state, tests, periodic)
+        kernels.decide(place, state)
+        kernels.learn(place, state, self.count % 2, np.float32(patience), periodic)
+        kernels.emit(place, state, out)
+        self.count += 1
+
+    def background(self, out: Array) -> None:
+        """Set ``out``, an array like `frame`, to the model's picture of the last frame."""
+        black, white = self.levels or _BYTE_LEVELS
+        tone = black, (white - black) / 255, 0.0 if out.dtype.kind == "f" else 0.5
+        self.kernels.render(self.place, self.state, tone, out)
+
+    def foreground(self, out: Array) -> None:
+        """Set ``out``, an array like `frame`, to the last frame under its mask, and else to 0."""
+        mask = self.place.empty(self.shape[:2], np.uint8)
+        self.kernels.emit(self.place, self.state, mask)
+        self.kernels.cut_out(self.place, self.frame, mask, out)
+
+    def read(self, array: Array) -> np.ndarray:
+        """Return one of the model's arrays on the host, after the work that is under way."""
+        return to_host(self.place.put(array))
+
+    def saved(self) -> dict[str, Any]:
+        """Return copies of all that `restore` needs."""
+        arrays = {name: getattr(self.state, name) for name in at.LASTING} | {"frame": self.frame}
+        numbers = {name: getattr(self, name) for name in ("levels", "count", "fitted_at", "terms")}
+        return {name: np.array(self.read(array)) for name, array in arrays.items()} | numbers
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Continue from what `saved` returned for a scene with the same arguments."""
+        for name in (*at.LASTING, "frame"):
+            target = self.frame if name == "frame" else getattr(self.state, name)
+            if saved[name].shape != target.shape:
+                raise ValueError(f"the checkpoint's {name} does not fit its frames and options")
+            self.place.copy(saved[name], target)
+        self.count, self.fitted_at, self.terms = saved["count"], saved["fitted_at"], saved["terms"]
+        self.levels = saved["levels"][0], saved["levels"][1]
+
+    def _follow(self, frame: Array) -> None:
+        """Move to the stream and the array library of a device frame."""
+        if self.place is not HOST and hasattr(frame, "queue"):
+            frame.queue.wait_for(self.place)
+            self.place = frame.queue

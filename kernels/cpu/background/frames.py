@@ -1,0 +1,96 @@
+"""Frames in the caller's type and position: their range, their levels, and the results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gramstream.kernels.background import layout as at
+from gramstream.kernels.background.layout import State
+from gramstream.kernels.background.pixel_rules import f32, forecast, rounded, shown
+from gramstream.kernels.cpu.background.rows import bracket, mix
+from gramstream.kernels.cpu.jit import kernel
+from gramstream.kernels.threads import map_spans
+
+
+def extremes(place: Any, frame: np.ndarray) -> tuple[float, float]:
+    """Return the least and the greatest value; NaN if there is one."""
+    parts = map_spans(lambda a, b: (frame[a:b].min(), frame[a:b].max()), len(frame), frame.nbytes)
+    return float(np.min(parts)), float(np.max(parts))
+
+
+@kernel
+def _quantize(values: Any, black: Any, scale: Any, out: Any) -> None:
+    for k in range(len(values)):
+        out[k] = rounded(f32((values[k] - black) * scale), 255)
+
+
+def quantize(place: Any, frame: np.ndarray, black: float, white: float, out: np.ndarray) -> None:
+    """Set ``out`` to the frame in 8-bit levels."""
+    values, levels, scale = frame.reshape(-1), out.reshape(-1), 255 / (white - black)
+    map_spans(
+        lambda a, b: _quantize(values[a:b], black, scale, levels[a:b]), out.size, frame.nbytes
+    )
+
+
+@kernel
+def _emit(mask: Any, status: Any, out: Any) -> None:
+    height, width = out.shape
+    down, across = int(status[at.SHIFT]), int(status[at.SHIFT + 1])
+    first, last = max(across, 0), min(width + across, width)
+    for y in range(height):
+        source, target = mask[min(max(y - down, 0), height - 1), first - across :], out[y, first:]
+        for x in range(last - first):
+            target[x] = source[x]
+        for x in range(first):
+            out[y, x] = out[y, first]
+        for x in range(last, width):
+            out[y, x] = out[y, last - 1]
+
+
+def emit(place: Any, state: State, out: np.ndarray) -> None:
+    """Set ``out`` to the mask, shifted back to where the frame was."""
+    _emit(state.mask, state.status, out)
+
+
+@kernel
+def _render(
+    plate: Any, cells: Any, status: Any, tone: Any, out: Any, start: int, stop: int
+) -> None:
+    height, width, channels = out.shape
+    down, across = int(status[at.SHIFT]), int(status[at.SHIFT + 1])
+    cell, held = plate.shape[1] // cells.shape[1], -1
+    ends, levels = np.empty((2, 3, plate.shape[2]), np.float32), np.empty(width, out.dtype)
+    for y in range(start, stop):
+        v = min(max(y - down, 0), height - 1)
+        held, weight = bracket(cells[at.GAIN : at.GAIN + 3], v, cell, held, ends)
+        for c in range(channels):
+            stored, upper, lower = plate[c, v], ends[0, c], ends[1, c]
+            for x in range(width):
+                levels[x] = shown(forecast(stored[x], mix(upper[x], lower[x], weight)), tone)
+            for x in range(width):
+                out[y, x, c] = levels[np.uint64(min(max(x - across, 0), width - 1))]
+
+
+def render(place: Any, state: State, tone: tuple[float, float, float], out: np.ndarray) -> None:
+    """Set ``out`` to the background of the last frame."""
+    arguments = state.plate, state.cells, state.status, tone, out
+    map_spans(lambda *span: _render(*arguments, *span), len(out), 4 * out.size)
+
+
+@kernel
+def _cut_out(frame: Any, mask: Any, out: Any) -> None:
+    channels = len(frame) // len(mask)
+    if channels == 3:
+        for k in range(len(mask)):
+            for c in range(3):
+                out[3 * k + c] = frame[3 * k + c] * (mask[k] != 0)
+    else:
+        for k in range(len(mask)):
+            out[k] = frame[k] * (mask[k] != 0)
+
+
+def cut_out(place: Any, frame: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out`` to the frame under the mask, and to zero elsewhere."""
+    _cut_out(frame.reshape(-1), mask.reshape(-1), out.reshape(-1))
