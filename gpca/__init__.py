@@ -1,1 +1,16 @@
 """Generalized PCA: subspaces, motions, switched systems and dynamic textures."""
+
+from gramstream.gpca.dynamic_texture import DynamicTexture
+from gramstream.gpca.flow import texture_flow
+from gramstream.gpca.shots import segment_shots, shot_novelty
+from gramstream.gpca.texture_segmenter import TextureSegmenter
+from gramstream.gpca.textures import segment_textures
+
+__all__ = [
+    "DynamicTexture",
+    "TextureSegmenter",
+    "segment_shots",
+    "segment_textures",
+    "shot_novelty",
+    "texture_flow",
+]
