@@ -40,8 +40,8 @@ def magnitude(X: Any) -> float:
     return float(run(place, "sample", "magnitude", X)) if len(X) else 0.0
 
 
-def sample_rows(X: Any, size: int, scale: float, skip: Any = None) -> Sample:
-    """Return up to ``size`` rows of ``X`` that are not flagged in ``skip``, in one pass.
+def sample_rows(X: Any, size: int, scale: float, only: Any = None) -> Sample:
+    """Return up to ``size`` rows of ``X`` from those flagged in ``only``, in one pass.
 
     ``scale`` is the `magnitude` of all the data. Pseudo-random keys fall into buckets, each
     bucket keeps its lowest, and the lowest of those win.
@@ -50,9 +50,9 @@ def sample_rows(X: Any, size: int, scale: float, skip: Any = None) -> Sample:
     array([[1., 2.]])
     """
     place, X = as_points(X)
-    skip = per_point(place, skip, "skip", X, np.bool_)
+    only = per_point(place, only, "only", X, np.bool_)
     projections = directions(X.shape[1]) / (scale or 1.0)
-    keys, rows = run(place, "sample", "bucket_minima", X, skip, projections, _buckets(size))
+    keys, rows = run(place, "sample", "bucket_minima", X, only, projections, _buckets(size))
     chosen = np.flatnonzero(keys != NO_KEY)
     chosen = chosen[np.argsort(keys[chosen])[:size]]
     return Sample(keys[chosen], run(place, "sample", "take_rows", X, rows[chosen]), size)

@@ -22,9 +22,9 @@ def magnitude(X: np.ndarray) -> float:
 
 
 @kernel
-def _minima(X: Any, skip: Any, start: int, stop: int, projections: Any, table: Any) -> None:
+def _minima(X: Any, only: Any, start: int, stop: int, projections: Any, table: Any) -> None:
     for row in range(start, stop):
-        if not (len(skip) and skip[row]):
+        if not len(only) or only[row]:
             key = _row_key(X, row, projections)
             bucket = key & (table.shape[1] - 1)
             if key < table[0, bucket]:
@@ -32,13 +32,13 @@ def _minima(X: Any, skip: Any, start: int, stop: int, projections: Any, table: A
 
 
 def bucket_minima(
-    X: np.ndarray, skip: np.ndarray, projections: np.ndarray, buckets: int
+    X: np.ndarray, only: np.ndarray, projections: np.ndarray, buckets: int
 ) -> np.ndarray:
     """Return ``(2, buckets)``: the lowest key in each bucket, and the first row that has it."""
 
     def span(start: int, stop: int) -> np.ndarray:
         table = np.full((2, buckets), rowkeys.NO_KEY)
-        _minima(X, skip, start, stop, projections, table)
+        _minima(X, only, start, stop, projections, table)
         return table
 
     best, *rest = map_spans(span, len(X), X.nbytes, most=SPANS)

@@ -28,10 +28,10 @@ def magnitude_kernel(X: Any, out: Any) -> None:
 
 
 @kernel
-def minima_kernel(X: Any, skip: Any, projections: Any, find_rows: bool, table: Any) -> None:
+def minima_kernel(X: Any, only: Any, projections: Any, find_rows: bool, table: Any) -> None:
     """Lower each bucket's key; in a second launch, find the first row that has it."""
     for row in range(cuda.grid(1), len(X), cuda.gridsize(1)):
-        if not (len(skip) and skip[row]):
+        if not len(only) or only[row]:
             key = _row_key(X, row, projections)
             bucket = key & (table.shape[1] - 1)
             if not find_rows:
@@ -59,13 +59,13 @@ def magnitude(queue: Queue, X: DeviceArray) -> float:
 
 
 def bucket_minima(
-    queue: Queue, X: DeviceArray, skip: DeviceArray, projections: np.ndarray, buckets: int
+    queue: Queue, X: DeviceArray, only: DeviceArray, projections: np.ndarray, buckets: int
 ) -> np.ndarray:
     """Return ``(2, buckets)``: the lowest key in each bucket, and the first row that has it."""
     table = queue.put(np.full((2, buckets), rowkeys.NO_KEY), use="sums")
     operand = queue.put(projections, use="operand")
     for find_rows in (0, 1):
-        queue.launch(minima_kernel, _grid(X), THREADS, X, skip, operand, find_rows, table)
+        queue.launch(minima_kernel, _grid(X), THREADS, X, only, operand, find_rows, table)
     return queue.get(table)
 
 

@@ -64,9 +64,9 @@ def test_sample_ignores_order_unit_blocks_and_back_end(rng, move):
     assert_array_equal(sample.rows, expected.rows * 0.037)
 
 
-def test_sample_is_uniform_and_skips(rng):
+def test_sample_is_uniform_over_the_flagged_rows(rng):
     X = np.column_stack([np.arange(200_000.0), np.zeros(200_000)])
-    rows = sample_rows(X, 2000, magnitude(X), skip=X[:, 0] >= 100_000).rows[:, 0]
+    rows = sample_rows(X, 2000, magnitude(X), only=X[:, 0] < 100_000).rows[:, 0]
     counts = np.bincount((rows // 10_000).astype(int))
     assert len(counts) == 10
     assert np.abs(counts - 200).max() < 55

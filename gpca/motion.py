@@ -1,0 +1,215 @@
+"""Motion segmentation, from the four dimensions that one rigid body's tracks span."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from gramstream.gpca import algebra, spectral
+from gramstream.gpca.algebra import unit_rows
+from gramstream.gpca.tracks import Window, place, student_cost, windows
+from gramstream.kernels.checks import integer
+from gramstream.kernels.cpu.affinity import AffinityMean
+from gramstream.kernels.places import as_array, to_host
+from gramstream.kernels.polynomials import polynomial
+from gramstream.kernels.rowkeys import directions
+from gramstream.kernels.threads import serial_blas
+
+MAX_MOTIONS = 10
+#: Tracks that are clustered at most; the rest are then given the likeliest motion.
+SAMPLE = 1500
+MIN_TRACKS = 5  # a motion
+NEIGHBOUR = 13  # whose distance sets a track's scale
+FLOOR = 1e-4  # of each affinity
+
+
+@serial_blas
+def segment_motion(
+    tracks: Any, n_motions: int | None = None, *, method: str = "auto"
+) -> np.ndarray:
+    """Return the ``(points,)`` number of each track's rigid motion, the largest first.
+
+    ``tracks`` is ``(points, frames, 2)`` in pixels. NaN, or a mask, marks a frame in which a point
+    was not observed; no track need be complete. A track gets -1 if it shares fewer than two frames
+    with enough others. Without ``n_motions``, their number is estimated, up to 10.
+    ``method="spectral"`` is the classical spectral GPCA, for complete tracks and a known number.
+
+    The cost is quadratic in the tracks up to 1,500 of them, and linear beyond.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> cameras = rng.normal(size=(2, 10, 2, 4))  # two bodies, ten frames
+    >>> shapes = [np.column_stack([rng.normal(size=(n, 3)), np.ones(n)]) for n in (40, 30)]
+    >>> tracks = np.vstack([np.einsum("fij,pj->pfi", *pair) for pair in zip(cameras, shapes)])
+    >>> tracks[::2, 7:] = np.nan
+    >>> segment_motion(tracks).tolist() == [0] * 40 + [1] * 30
+    True
+    """
+    tracks, n = _checked(tracks, n_motions, method)
+    usable = np.flatnonzero(np.sum(~np.isnan(tracks[..., 0]), axis=1) >= 2)
+    # An order of the tracks' own, in which copies count once.
+    flat = np.nan_to_num(tracks[usable]).reshape(len(usable), 2 * tracks.shape[1])
+    keys = (flat * directions(flat.shape[1])[0]).sum(axis=1)
+    _, distinct, copies = np.unique(keys, return_index=True, return_inverse=True)
+    needed = MIN_TRACKS * (n or 1)
+    if len(distinct) < needed:
+        raise ValueError(
+            f"{n or 1} motion(s) need at least {needed} distinct tracks of two frames or more, "
+            f"but there are {len(distinct)}"
+        )
+    labels = _segment(tracks[usable[distinct]], n, method)
+    sizes = np.bincount(labels[labels >= 0])
+    numbers = np.append(np.argsort(np.argsort(-sizes, kind="stable")), -1)
+    result = np.full(len(tracks), -1)
+    result[usable] = numbers[labels][copies]
+    return result
+
+
+def _checked(tracks: Any, n_motions: Any, method: str) -> tuple[np.ndarray, int | None]:
+    if np.ma.isMaskedArray(tracks) and tracks.dtype.kind in "uif":
+        tracks = np.ma.filled(tracks.astype(float), np.nan)
+    tracks = to_host(as_array(tracks, "tracks"))
+    if tracks.dtype.kind == "c":
+        raise TypeError(f"tracks must be real, not {tracks.dtype}")
+    if tracks.ndim != 3 or tracks.shape[2] != 2 or tracks.shape[1] < 2:
+        raise ValueError(
+            f"tracks must have shape (points, frames, 2) with frames >= 2, not {tracks.shape}"
+        )
+    n = None if n_motions is None else integer(n_motions, "n_motions")
+    if n is not None and n > MAX_MOTIONS:
+        raise ValueError(f"n_motions is {n:,}, above the limit of {MAX_MOTIONS}")
+    if method not in ("auto", "spectral"):
+        raise ValueError(f'method must be "auto" or "spectral", not {method!r}')
+    tracks = np.array(tracks, np.float64, order="C")
+    if np.isinf(tracks).any():
+        raise ValueError("tracks contain infinity; mark unobserved points with NaN")
+    missing = np.isnan(tracks[..., 0] + tracks[..., 1])
+    if method == "spectral" and (n is None or missing.any()):
+        raise ValueError('method="spectral" needs n_motions, and tracks without NaN')
+    tracks[missing] = np.nan
+    return tracks / (np.fmax.reduce(np.abs(tracks), None, initial=0) or 1), n
+
+
+def _segment(tracks: np.ndarray, n: int | None, method: str) -> np.ndarray:
+    sample = np.linspace(0, len(tracks) - 1, min(SAMPLE, len(tracks))).astype(int)
+    found = windows(tracks[sample], n or 3)
+    if not found:
+        raise ValueError(
+            f"no two frames are shared by {MIN_TRACKS * (n or 3)} tracks, as is needed"
+        )
+    # Number the tracks that some window holds from zero.
+    held = np.unique(np.concatenate([window.tracks for window in found]))
+    found = [window._replace(tracks=np.searchsorted(held, window.tracks)) for window in found]
+    if n is None:
+        n = _count(_affinity(found, len(held), 3))
+        return _segment(tracks, n, method)
+    if n == 1:
+        groups = np.zeros(len(held), int)
+    elif method == "spectral":
+        affinity = algebra.gradient_affinity(unit_rows(_whitened(found[0])[:, :5]), n)
+        groups = spectral.cut(spectral.embedding(affinity, n)[1])
+    else:
+        # A spectral cut may part one body and join two. One cut more, then a merge, does neither.
+        groups = spectral.cut(spectral.embedding(_affinity(found, len(held), n), n + 1)[1])
+        groups = _refined(found, _merged(found, _refined(found, groups, n), n), n)
+    labels = np.full(len(tracks), -1)
+    labels[sample[held]] = groups
+    rest = labels < 0
+    labels[rest] = place(tracks[rest], found, groups, n)
+    return labels
+
+
+def _whitened(window: Window) -> np.ndarray:
+    """Return the window's left singular vectors that stand above rounding."""
+    energies = window.energies[: window.scores.shape[1]]
+    kept = energies > 1e-13 * energies[0]
+    return window.scores[:, kept] / np.sqrt(energies[kept])
+
+
+def _affinity(found: list[Window], size: int, n: int) -> np.ndarray:
+    """Return the weighted geometric mean over the windows that hold both tracks."""
+    if len(found) == 1:
+        return np.exp(_log_affinity(found[0], n)).astype(float)
+    total, weights = np.zeros((2, size, size))
+    for window in found:
+        cells = np.ix_(window.tracks, window.tracks)
+        total[cells] += window.weight * _log_affinity(window, n)
+        weights[cells] += window.weight
+    return np.where(weights > 0, np.exp(total / weights.clip(1)), FLOOR)
+
+
+def _log_affinity(window: Window, n: int) -> np.ndarray:
+    """Combine fits of several numbers of polynomials, in several dimensions.
+
+    In each, the distance from one track to another is its length along the other's gradients.
+    """
+    vectors, degree = _whitened(window), min(n, 3)
+    mean = AffinityMean(len(vectors), NEIGHBOUR, FLOOR)
+    low = min(n, 7) + 2
+    for dimension in sorted({min(d, vectors.shape[1]) for d in range(low, low + 5)}):
+        points, few = unit_rows(vectors[:, :dimension]), max(2, dimension - 3)
+        coefficients = algebra.vanishing_polynomials(points, degree, 3 * few)[1]
+        gradients = polynomial(points, coefficients, degree)[1]
+        i, j = np.triu_indices(dimension)
+        squares = (points[:, i] * points[:, j] * np.where(i == j, 1, 2)).T
+        for count in (1, few, 3 * few):
+            normals = unit_rows(gradients[:, :count].reshape(len(points), -1))
+            normals = normals.reshape(len(points), -1, dimension)
+            if count == 1:
+                mean.include(np.square(normals[:, 0] @ points.T))
+            else:
+                mean.include((normals.swapaxes(1, 2) @ normals)[:, i, j] @ squares)
+    return mean.logarithm()
+
+
+def _count(affinity: np.ndarray) -> int:
+    """Count the groups that the affinity joins by little more than its floor."""
+    values = spectral.embedding(affinity, min(MAX_MOTIONS, len(affinity) // MIN_TRACKS))[0]
+    leak = FLOOR * len(affinity) / affinity.sum(axis=1).mean()
+    return max(int(np.sum(1 - values < 1.75 * leak)), 1)
+
+
+def _refined(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
+    """Move tracks to the group that predicts them best when they are left out of it."""
+    count = labels.max() + 1
+    for _ in range(5):
+        costs = np.zeros((count, len(labels)))
+        for window in found:
+            scores = window.scores[:, : 4 * n + 4]
+            members = labels[window.tracks] == np.arange(count)[:, None]
+            sizes = members.sum(axis=1, keepdims=True)
+            if sizes.min() >= MIN_TRACKS:
+                spreads = _spreads(scores, members, window.noise(n))
+                squares = np.einsum("kni,ni->kn", scores @ np.linalg.inv(spreads), scores).clip(0)
+                squares /= np.maximum(1 - members * squares / sizes, 1e-9)
+                cost = np.linalg.slogdet(spreads)[1][:, None] + student_cost(squares, len(scores.T))
+                costs[:, window.tracks] += window.weight * cost
+        moved = np.where(costs.any(axis=0), costs.argmin(axis=0), labels)
+        if np.array_equal(moved, labels) or np.bincount(moved, minlength=count).min() < MIN_TRACKS:
+            break
+        labels = moved
+    return labels
+
+
+def _spreads(scores: np.ndarray, members: np.ndarray, noise: float) -> np.ndarray:
+    """Return each group's mean outer product, with ``noise`` added on the diagonal."""
+    weights = members / members.sum(axis=1, keepdims=True).clip(1)
+    return (scores.T * weights[:, None]) @ scores + noise * np.eye(scores.shape[1])
+
+
+def _merged(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
+    """Join the two of ``n + 1`` groups that have the least Bhattacharyya distance."""
+    a, b = np.array(list(itertools.combinations(range(n + 1), 2))).T
+    total, weights = np.zeros((2, len(a)))
+    for window in found:
+        members = labels[window.tracks] == np.arange(n + 1)[:, None]
+        spreads = _spreads(window.scores[:, : 4 * n + 4], members, 0.4 * window.noise(n))
+        volumes, sizes = np.linalg.slogdet(spreads)[1], members.sum(axis=1)
+        joint = np.linalg.slogdet((spreads[a] + spreads[b]) / 2)[1]
+        weight = window.weight * np.minimum(sizes[a], sizes[b])
+        total += weight * (joint - (volumes[a] + volumes[b]) / 2)
+        weights += weight
+    pair = np.argmin(total / weights.clip(1))
+    return np.where(labels == b[pair], a[pair], labels - (labels > b[pair]))

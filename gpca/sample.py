@@ -1,0 +1,256 @@
+"""Fitting subspaces to a bounded sample: the choice of route, and the lift to all dimensions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramstream.gpca import algebra, spectral
+from gramstream.gpca.algebra import TINY, unit_rows
+from gramstream.gpca.mixture import FLOOR, Mixture
+from gramstream.gpca.search import MAX_FOUND, search
+from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count
+from gramstream.kernels.subspaces import assign
+
+#: Principal components in which subspaces of unknown dimension are sought, at most.
+MAX_RANK = 128
+AFFINITY_POINTS = 1000
+WIDE_RANK = 20  # from which a spectrum is long enough to show whether it has a noise floor
+
+
+class Options(NamedTuple):
+    """Checked options. ``dims`` has ``n`` entries, or one if ``n`` is None."""
+
+    n: int | None
+    dims: list[int] | None
+    affine: bool
+    method: str
+
+
+class Arrangement(NamedTuple):
+    """Subspaces, and the distance from each beyond which a point is not its own."""
+
+    bases: list[np.ndarray]
+    offsets: np.ndarray
+    limits: np.ndarray
+    route: str
+
+
+class Groups(NamedTuple):
+    """``(n, S)`` weights of the sample's points in each subspace, and its dimension."""
+
+    weights: np.ndarray
+    dims: list[int]
+    route: str
+
+
+def fit_sample(rows: np.ndarray, options: Options) -> Arrangement:
+    """Return the subspaces of distinct ``rows``, which are not zero unless ``options.affine``."""
+    centre = np.median(rows, axis=0) * options.affine
+    lengths = np.linalg.norm(rows - centre, axis=1)
+    unit = np.median(lengths[lengths > 0])
+    points = (rows - centre) / unit
+    # Far points must not choose the axes, and dim ones count as much as bright ones.
+    shrink = 1 / np.maximum(lengths / unit, 1 if options.affine else TINY)
+    energies, axes = principal_axes(points * shrink[:, None])
+    rank = int(np.sum(energies > FLOOR * energies[0]))
+    coordinates = points @ axes[:, :rank]
+    if options.method == "auto":
+        groups = _automatic(coordinates, energies[:rank], rows, options)
+    else:
+        groups = _textbook(coordinates, options)
+    bases, offsets = [], np.zeros((len(groups.dims), rows.shape[1]))
+    for k, (weights, d) in enumerate(zip(groups.weights, groups.dims, strict=True)):
+        used = weights >= 1e-9 * weights.max()
+        weights = weights[used] + TINY
+        mean = weights / weights.sum() @ points[used] * options.affine
+        bases.append(_basis((points[used] - mean) * np.sqrt(weights)[:, None], d))
+        offsets[k] = centre + unit * mean
+    arrangement = Arrangement(bases, offsets, np.zeros(len(bases)), groups.route)
+    return _with_limits(_ordered(arrangement, rows, options), rows)
+
+
+def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the falling squared singular values, and the right singular vectors as columns."""
+    wide = points.shape[1] > len(points)
+    energies, vectors = np.linalg.eigh(points @ points.T if wide else points.T @ points)
+    energies, vectors = energies[::-1].clip(0), vectors[:, ::-1]
+    return energies, unit_rows(vectors.T @ points).T if wide else vectors
+
+
+def _basis(points: np.ndarray, d: int) -> np.ndarray:
+    """Return ``d`` orthonormal principal axes, even if the points span fewer."""
+    axes = principal_axes(points)[1][:, :d]
+    return np.linalg.qr(np.pad(axes, [(0, 0), (0, d - axes.shape[1])]))[0]
+
+
+def _with_limits(arrangement: Arrangement, rows: np.ndarray) -> Arrangement:
+    labels, distances, _ = assign(rows, arrangement.bases, arrangement.offsets)
+    lengths, limits = np.linalg.norm(rows, axis=1), []
+    for k in range(len(arrangement.bases)):
+        mine = (labels == k) | ~np.any(labels == k)
+        limit = _limit(distances[mine])
+        rounding = np.sqrt(FLOOR) * lengths[mine & (distances <= limit)].max()
+        limits.append(max(limit, rounding))
+    return arrangement._replace(limits=np.array(limits))
+
+
+def _limit(distances: np.ndarray) -> float:
+    """Return the distance that lies five robust deviations above the typical one."""
+    # This power makes the length of Gaussian noise nearly Gaussian, in any dimension.
+    roots = np.sort(distances) ** (2 / 3)
+    before, count = 0, min(len(roots), max(len(roots) // 4, 16))
+    while count > before:  # start from the nearest, since outliers may outnumber a small group
+        middle = roots[count // 2]
+        limit = middle + max(5 * 1.48 * np.median(np.abs(roots[:count] - middle)), 0.3 * middle)
+        before, count = count, int(np.searchsorted(roots, limit, "right"))
+    return float(limit**1.5)
+
+
+def _ordered(arrangement: Arrangement, rows: np.ndarray, options: Options) -> Arrangement:
+    """Number the subspaces by falling size, within the order of the dimensions that were given."""
+    bases, offsets = arrangement.bases, arrangement.offsets
+    labels = assign(rows, bases, offsets).labels
+    firsts = np.argmax(labels == np.arange(len(bases))[:, None], axis=1)
+    order = list(np.lexsort([firsts, -np.bincount(labels, minlength=len(bases))]))
+    if options.n and options.dims:
+        ranked, order = order, []
+        for d in options.dims:
+            order.append(next(k for k in ranked if k not in order and bases[k].shape[1] == d))
+    return arrangement._replace(bases=[bases[k] for k in order], offsets=offsets[order])
+
+
+def _automatic(
+    points: np.ndarray, energies: np.ndarray, rows: np.ndarray, options: Options
+) -> Groups:
+    n, dims, affine, _ = options
+    (size, rank), dimension = points.shape, rows.shape[1]
+    guess = None
+    if rank >= WIDE_RANK:
+        guess = _similar_groups(points, n, affine, energies)
+        if _decays(energies) and (groups := _without_floor(points, guess, options)):
+            return groups
+    kept = max(_working_rank(energies, size), 2 * max(dims or [0]) + 2)
+    least = max(dims or [1]) + 1
+    points = np.pad(points[:, :kept], [(0, 0), (0, max(least - rank, 0))])
+    model = search(Mixture(points, affine, dims), n, guess)
+    weights, found = (model.shares * model.trust)[:-1], model.parts.dims.tolist()
+    if model.n == 1 and rank < min(dimension, size - affine) and not dims:
+        # Noise would fill every dimension, unless columns repeat; so the span is the subspace.
+        variances = model.parts.variances[0]
+        distinct = np.unique(rows[:, np.ptp(rows, axis=0) > 0], axis=1).shape[1]
+        if rank < distinct or variances[found[0] - 1] < 100 * variances[-1]:
+            weights, found = np.ones((1, size)), [rank]
+    return Groups(weights, found, "mixture")
+
+
+def _floor_start(energies: np.ndarray) -> int:
+    """Return the index after the last clear gap, leaving out the ragged end of the spectrum."""
+    head = energies[: len(energies) - max(len(energies) // 5, 3)]
+    gaps = np.flatnonzero(head[:-1] > 2.5 * head[1:])
+    return int(gaps[-1]) + 1 if len(gaps) else 0
+
+
+def _decays(energies: np.ndarray) -> bool:
+    """Tell whether the spectrum falls steadily past its last gap, as noise alone would not."""
+    rest = energies[_floor_start(energies) :]
+    return len(rest) >= WIDE_RANK // 2 and bool(rest[0] > 15 * np.median(rest))
+
+
+def _working_rank(energies: np.ndarray, size: int) -> int:
+    """Return how many principal components hold the subspaces, and leave room for the noise."""
+    signal = _floor_start(energies) or MAX_RANK
+    return min(max(signal + 8, 32), MAX_RANK, max(size // 5, 16))
+
+
+def _similar_groups(
+    points: np.ndarray, n: int | None, affine: bool, energies: np.ndarray
+) -> np.ndarray:
+    """Return labels by `spectral.shape_affinity`; points that it did not see get -1."""
+    seen = slice(None, None, -(-len(points) // max(AFFINITY_POINTS, 4 * (n or 0))))
+    some = points[seen, : 4 * MAX_RANK]
+    some = unit_rows(np.column_stack([some, np.ones(len(some))]) if affine else some)
+    levels, axes = principal_axes(some)
+    kept = levels > FLOOR * levels[0]
+    if not _decays(energies) and _floor_start(energies):
+        kept[_floor_start(energies) + affine :] = False
+    vectors, levels = some @ axes[:, kept] / np.sqrt(levels[kept]), levels[kept]
+
+    def embed(groups: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        ranks = [groups * each for each in (5, 7, 9, 12, 16)]
+        return spectral.embedding(spectral.shape_affinity(vectors, levels, ranks), count)
+
+    if n is None:
+        values = embed(max(min(len(some) // 64, 10), 2), MAX_FOUND + 1)[0]
+        n = int(np.argmax(values[:-1] - values[1:])) + 1
+    labels = np.full(len(points), -1)
+    labels[seen] = spectral.cut(embed(n, n)[1])
+    return labels
+
+
+def _without_floor(points: np.ndarray, labels: np.ndarray, options: Options) -> Groups | None:
+    """Return the labelled groups if their spectra, too, have no floor that a mixture could use."""
+    members = labels == np.arange(options.n or labels.max() + 1)[:, None]
+    weights, spectra = _spectra(points, members, options.affine)
+    if not members.any(axis=1).all():
+        return None
+    decaying = [_decays(energies[energies > FLOOR * energies[0]]) for energies in spectra]
+    if members[decaying].sum() < members.sum() / 2:
+        return None
+    # The last dimensions of a small group fit its own points, and no new ones.
+    needed = [
+        min(np.sum(energies.cumsum() < 0.98 * energies.sum()) + 1, len(energies) // 4 + 1)
+        for energies in spectra
+    ]
+    return Groups(weights, _matched(needed, options.dims), "affinity")
+
+
+def _spectra(
+    points: np.ndarray, members: np.ndarray, affine: bool
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return weights that give linear subspaces unit points, and each group's spectrum."""
+    weights = members / (1.0 if affine else np.einsum("ij,ij->i", points, points) + 1e-100)
+    spectra = []
+    for mine in members:
+        group = points[mine] if mine.any() else points
+        spectra.append(
+            principal_axes(group - group.mean(axis=0) if affine else unit_rows(group))[0]
+        )
+    return weights, spectra
+
+
+def _matched(needed: list[int], dims: list[int] | None) -> list[int]:
+    """Return the ``needed`` dimensions, or the given ones dealt out in the same order."""
+    if dims is None:
+        return [int(d) for d in needed]
+    ranks = np.argsort(np.argsort(needed, kind="stable"))
+    return [sorted(dims)[min(rank, len(dims) - 1)] for rank in ranks]
+
+
+def _textbook(points: np.ndarray, options: Options) -> Groups:
+    """Run a named method, after the usual projection onto one more than the largest dimension."""
+    n, dims, affine, method = options
+    assert n is not None
+    least = max(dims or [1]) + 1
+    if dims and points.shape[1] > least and method == "spectral":
+        projected = points[:, :least]
+    else:
+        projected = np.pad(points, [(0, 0), (0, max(least - points.shape[1], 0))])
+        projected = projected[:, : sum(dims) + n] if dims else projected
+    lifted = unit_rows(np.column_stack([projected, np.ones(len(points))]) if affine else projected)
+    count = checked_count(lifted.shape[1], n, MAX_GRAM_MONOMIALS)
+    if len(points) < count - 1:
+        raise ValueError(
+            f"method={method!r} needs {count - 1:,} distinct points for a polynomial of degree {n} "
+            f'in {lifted.shape[1]} dimensions, not {len(points):,}; use method="auto"'
+        )
+    if method == "spectral":
+        labels = spectral.cut(spectral.embedding(algebra.gradient_affinity(lifted, n), n)[1])
+    else:
+        bases = algebra.differentiate(lifted, n, dims and [d + affine for d in dims])
+        labels = assign(lifted, bases).labels
+    weights, spectra = _spectra(points, labels == np.arange(n)[:, None], affine)
+    floors = [np.append(e, e[-1]) + 1e-6 * e[0] + TINY for e in spectra]
+    needed = [int(np.argmax(floor[:-1] / floor[1:])) + 1 for floor in floors]
+    return Groups(weights, _matched(needed, dims), method)

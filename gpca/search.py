@@ -1,0 +1,161 @@
+"""The search for the mixture of subspaces with the shortest description.
+
+Vanishing polynomials give the first models. Subspaces are then added, grown from neighbourhoods
+of points, and removed, for as long as that shortens the description.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gramstream.gpca.algebra import hyperplane_distances, unit_rows
+from gramstream.gpca.mixture import Components, Mixture, Model
+from gramstream.kernels.monomials import monomial_count
+
+#: Subspaces that are found at most when their number is not given.
+MAX_FOUND = 32
+MAX_MONOMIALS = 400  # of a polynomial that starts the search
+SEEDS = 24  # neighbourhoods tried for each new subspace
+STEPS = 25  # of refitting after each change
+GAIN = 2e-3  # nats a point that a change must save
+
+
+def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) -> Model:
+    """Return the best model found, of ``n`` subspaces if given; ``groups`` is one more start."""
+    nothing = mixture.fit(np.empty((0, mixture.size)), 1.0)
+    best = mixture.polish(mixture.evaluate(nothing, 1 / mixture.rank, mixture.size), 5)
+    starts = [_settle(mixture, mixture.start(shares), n) for shares in _starts(mixture, n, groups)]
+    best = min([best, *starts], key=lambda model: model.length)
+    failures = 0
+    for attempt in range(3 * (n or MAX_FOUND) + 4):
+        grown = _grow(mixture, best, n, attempt)
+        if grown.length < best.length - GAIN * mixture.size:
+            best, failures = grown, 0
+            continue
+        failures += 1
+        explained = best.n == (n or best.n) and best.parts.thin.all()
+        if failures >= (1 if explained and best.shares[-1].mean() < 0.002 else 3):
+            break
+    while best.n < (n or 1):  # the data hold fewer subspaces than were asked for
+        added = _candidates(mixture, best, best.n, any_kind=True).pick([0])
+        best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
+    return mixture.polish(best, STEPS, 1e-4)
+
+
+def _starts(mixture: Mixture, n: int | None, groups: np.ndarray | None) -> Iterator[np.ndarray]:
+    """Yield first guesses, as rows of memberships."""
+    if groups is not None:
+        yield 1.0 * (groups == np.arange(groups.max() + 1)[:, None])
+    yield np.ones((1, mixture.size))
+    points = mixture.points
+    points = unit_rows(
+        np.column_stack([points, np.ones(len(points))]) if mixture.affine else points
+    )
+    most = min(MAX_MONOMIALS, mixture.size)
+    degrees = [
+        d for d in range(2, min(n or 5, 12) + 1) if monomial_count(points.shape[1], d) <= most
+    ]
+    for degree in [n] if n in degrees else degrees[-4:]:
+        squares = hyperplane_distances(points, degree)
+        least = squares.min(axis=0)
+        yield 1.0 * ((squares == least) & (least <= np.quantile(least, 0.7)))
+
+
+def _grow(mixture: Mixture, model: Model, n: int | None, attempt: int) -> Model:
+    """Return the best model with one more subspace, or with one exchanged."""
+    candidates = _candidates(mixture, model, attempt)
+    if not len(candidates.dims):
+        return model
+    return _settle(mixture, mixture.replace(model, model.parts.join(candidates.pick([0]))), n)
+
+
+def _candidates(mixture: Mixture, model: Model, attempt: int, any_kind: bool = False) -> Components:
+    """Return subspaces that would shorten ``model``'s description, the most useful first.
+
+    Each starts as a neighbourhood, and takes the points that it explains better than the model.
+    """
+    shares, trust = _neighbourhoods(mixture, model, attempt), np.ones(1)
+    noise = mixture.noise(model) if model.parts.thin.all() else 0.0
+    for step in range(9):
+        parts = mixture.fit(shares, trust, noise)
+        logs, trust = mixture.log_densities(parts)
+        weights = np.clip(parts.counts / mixture.size, 0.05 if step == 0 else 1e-6, 0.9)[:, None]
+        odds = np.maximum(logs - model.density + np.log(weights / (1 - weights)), -50)
+        lift = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        shares = np.exp(odds - lift)
+        gains = (lift + np.log1p(-weights)).sum(axis=1) - mixture.price(parts.dims)
+        if step in (2, 5):  # go on with the better half
+            order = np.argsort(-gains, kind="stable")[: -(-len(gains) // 2)]
+            shares, trust = shares[order], trust[order]
+    order = np.argsort(-gains, kind="stable")
+    hopeful = gains[order] > -mixture.price(parts.dims[order]) / 2
+    return parts.pick(order if any_kind else order[hopeful])
+
+
+def _neighbourhoods(mixture: Mixture, model: Model, attempt: int) -> np.ndarray:
+    """Return memberships of neighbourhoods of several sizes, spread evenly over the groups."""
+    groups, points = model.shares.argmax(axis=0), mixture.points
+    odds = 1 / np.maximum(np.bincount(groups), 8)[groups]
+    odds[groups == model.n] *= max(model.n, 1)  # half the seeds go to the outliers
+    order = np.argsort(groups, kind="stable")
+    count = SEEDS if mixture.rank <= 32 else SEEDS // 2
+    marks = (np.arange(count) + (0.5 + 0.618034 * attempt) % 1) / count
+    seeds = order[np.searchsorted(odds[order].cumsum() / odds.sum(), marks).clip(0, len(odds) - 1)]
+    if mixture.affine:
+        distances = np.einsum("ij,ij->i", points, points) - 2 * points[seeds] @ points.T
+    else:
+        directions = unit_rows(points)
+        distances = -np.abs(directions[seeds] @ directions.T)
+    # On a clean line all directions are equal, and rounding must not choose among them.
+    distances = distances + 1e-13 * np.arange(len(points))
+    distances[groups[seeds, None] != groups] += 1e3
+    largest = max(mixture.dims or [min(mixture.rank - 1, 12)])
+    sizes = (largest + 2) * np.array([1, 2, 4])[(np.arange(count) + attempt) % 3]
+    sizes = np.minimum(np.maximum(sizes, 6), np.bincount(groups)[groups[seeds]].clip(2))
+    ranked = np.sort(distances, axis=1)
+    return 1.0 * (distances <= ranked[np.arange(count), sizes.clip(1, len(points)) - 1, None])
+
+
+def _settle(mixture: Mixture, model: Model, n: int | None) -> Model:
+    """Refit, and remove the subspaces that are surplus, repeated or not worth their price."""
+    while True:
+        model = mixture.polish(model, STEPS)
+        if not model.n:
+            return model
+        parts = model.parts
+        useless = _repeated(parts) | (parts.counts < parts.dims + mixture.affine + 0.5)
+        if useless.any():
+            drop = np.flatnonzero(useless)[parts.counts[useless].argmin()]
+            model = _without(mixture, model, drop)
+            continue
+        # What the points would lose if each subspace went and the others stayed as they are.
+        losses = -np.log1p(-model.shares[:-1].clip(0, 1 - 1e-15)).sum(axis=1) - parts.counts
+        order = np.argsort(losses - mixture.price(parts.dims), kind="stable")
+        if model.n > (n or MAX_FOUND):
+            trials = [mixture.polish(_without(mixture, model, k), 3) for k in order[:4]]
+            model = min(trials, key=lambda trial: trial.length)
+            continue
+        smaller = mixture.polish(_without(mixture, model, order[0]), 2)
+        if smaller.length >= model.length:
+            return model
+        model = smaller
+
+
+def _without(mixture: Mixture, model: Model, index: int) -> Model:
+    return mixture.replace(model, model.parts.pick(np.arange(model.n) != index))
+
+
+def _repeated(parts: Components) -> np.ndarray:
+    """Flag the subspaces that lie within the noise of another, as uneven densities make them."""
+    count, rank = parts.variances.shape
+    flags = np.zeros(count, bool)
+    for k in np.flatnonzero(parts.thin):
+        normals = parts.axes[k, parts.dims[k] :]
+        across = ((parts.axes @ normals.T) ** 2).sum(axis=2)
+        squares = (across * parts.variances).sum(axis=1)
+        squares += (((parts.means - parts.means[k]) @ normals.T) ** 2).sum(axis=1)
+        inside = squares < 3 * parts.variances[k, -1] * (rank - parts.dims[k])
+        flags |= inside & (np.arange(count) != k)
+    return flags
