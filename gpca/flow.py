@@ -13,7 +13,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import fft, linalg, ndimage
 
 from gramstream.gpca.frames import cell_for, each_frame, not_finite
 from gramstream.kernels import launch
@@ -99,17 +99,24 @@ def _block_flow(place: Any, ring: Array, stop: int) -> np.ndarray:
     aligner = _Aligner(place, Rows(ring, (stop - count) % _BLOCK, count))
     gap = max(min(_GAP, count // 3), 1)
     levels = range(len(aligner.pyramid) - 1, -1, -1)
-    # A camera that outruns the texture is found from adjacent frames, and a slower one from rest.
-    from_rest = [_Stage(level, gap, 2 * gap) for level in levels]
-    from_adjacent = [_Stage(level, 1, 1 if level else 2) for level in levels]
-    results = []
-    for stages in from_rest, [*from_adjacent, from_rest[-1]]:
-        path = np.zeros((count, 2))
+    distant = [_Stage(level, gap, 2 * gap) for level in levels]
+    adjacent = [_Stage(level, 1, 1 if level else 2) for level in levels]
+
+    def follow(pan: np.ndarray, stages: list[_Stage]) -> tuple[float, np.ndarray]:
+        path = np.arange(count)[:, None] * pan
         for stage in [*stages, _Stage(0, gap, 4 * gap), _Stage(0, gap, count)]:
             path, explained = aligner.align(path, stage)
             if not math.isfinite(explained):
                 raise not_finite(f"one of frames {stop - count} to {stop - 1}")
-        results.append((explained, np.diff(path, axis=0)))
+        return explained, np.diff(path, axis=0)
+
+    # Newton's method needs a start nearby: a camera at rest, one that outruns the texture's own
+    # changes and so shows in adjacent frames, or a steady pan.
+    results = [follow(np.zeros(2), distant), follow(np.zeros(2), [*adjacent, distant[-1]])]
+    if count > 2 * gap:
+        level, pan = aligner.steady_pan(gap)
+        if all(abs(flow.mean(axis=0) - pan).max() * gap > 1 << level for _, flow in results):
+            results.append(follow(pan, distant[-1 - level :]))
     return max(results, key=lambda result: result[0])[1]
 
 
@@ -152,6 +159,21 @@ class _Aligner:
             if change < 0.02:
                 break
         return scale * path, explained
+
+    def steady_pan(self, gap: int) -> tuple[int, np.ndarray]:
+        """Return a level, and the speed at which its frames match most at lags from ``gap`` on."""
+        level = next((i for i, f in enumerate(self.pyramid) if f[0].size <= _SAMPLES), -1)
+        level %= len(self.pyramid)
+        frames = to_host(self.pyramid[level][: 6 * gap])
+        spectra, shape = fft.rfft2(frames), np.array(frames.shape[1:])
+        reach = int(shape.min()) // 2  # pixels at the longest lag
+        speeds = (np.indices((2 * reach + 1,) * 2).reshape(2, -1) - reach) / (2 * gap)
+        score = np.zeros(speeds.shape[1])
+        for lag in range(gap, 2 * gap + 1):
+            matches = fft.irfft2(spectra[lag:] * spectra[:-lag].conj(), shape)
+            power = (matches**2).mean(axis=0)  # states may change sign
+            score += ndimage.map_coordinates(power, speeds * lag, order=1, mode="grid-wrap")
+        return level, speeds[::-1, score.argmax()] * (1 << level)
 
     def _gram_along(self, path: np.ndarray, level: int) -> np.ndarray:
         """Return the Gram matrix of the frames and their two gradients, with ``path`` undone."""

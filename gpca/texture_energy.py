@@ -54,6 +54,12 @@ class EnergyMeter:
         return self.place.export(out)
 
 
+def check_length(count: int) -> None:
+    """Refuse a clip that is too short to show any dynamics."""
+    if count < N_LAGS:
+        raise ValueError(f"at least {N_LAGS} frames are needed, not {count}")
+
+
 def describe(energies: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
     """Return the log of the change in each cell, and of the other energies' ratios to it."""
     floor = _FLOOR * energies[0].mean() + np.finfo(np.float64).tiny

@@ -9,13 +9,25 @@ from scipy.optimize import linear_sum_assignment
 
 from gramstream.gpca.frames import as_frame
 from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, describe
-from gramstream.gpca.texture_regions import MAX_TEXTURES, N_DIRECTIONS, Grid, Regions, check_count
+from gramstream.gpca.texture_methods import identify_step
+from gramstream.gpca.texture_regions import (
+    MAX_TEXTURES,
+    N_DIRECTIONS,
+    Grid,
+    Regions,
+    blur,
+    check_count,
+)
 from gramstream.kernels.checkpoint import Checkpointed
 from gramstream.kernels.checks import positive
 from gramstream.kernels.places import Device, check_device, to_host
 from gramstream.kernels.textures import N_LAGS
 from gramstream.kernels.threads import serial_blas, uninterrupted
 
+#: Small host arrays: ``scores`` for each region and cell, ``labels``, and the method's own.
+_Model = dict[str, np.ndarray]
+
+_OPTIONS = "n_textures", "method", "memory", "device"
 _SMOOTHING = 0.7  # cells; a few frames alone give noisy energies
 _STEPS = 4  # of refinement after a split
 _BIRTH = 5.0  # standard deviations between regions, for a new one to count
@@ -36,6 +48,8 @@ class TextureSegmenter(Checkpointed):
     n_textures : int, optional
         Regions to find, up to 12. By default, as many as are clearly distinct in each frame. A
         region keeps its label while it lasts, and a new one takes the lowest that is free.
+    method : {"energy", "recursive"}
+        As in `segment_textures`. ``"recursive"`` needs ``n_textures``.
     memory : float
         Frames over which evidence fades. More separates closer textures; fewer follows faster
         borders.
@@ -59,9 +73,19 @@ class TextureSegmenter(Checkpointed):
     """
 
     def __init__(
-        self, n_textures: int | None = None, *, memory: float = 4.0, device: Device = "auto"
+        self,
+        n_textures: int | None = None,
+        *,
+        method: str = "energy",
+        memory: float = 4.0,
+        device: Device = "auto",
     ) -> None:
         self.n_textures = None if n_textures is None else check_count(n_textures)
+        if method not in ("energy", "recursive"):
+            raise ValueError(f'method must be "energy" or "recursive", not {method!r}')
+        if method == "recursive" and n_textures is None:
+            raise ValueError('method="recursive" needs n_textures')
+        self.method = method
         self.memory = positive(memory, "memory")
         check_device(device)
         self.device = device
@@ -70,13 +94,11 @@ class TextureSegmenter(Checkpointed):
     def reset(self) -> None:
         """Forget every frame, and their shape."""
         self._meter: EnergyMeter | None = None
-        self._energies = np.zeros(())
-        self._shares = np.ones((1, 1, 1))
-        self._labels = np.zeros(1, np.int64)
+        self._model: _Model = {"scores": np.ones((1, 1, 1)), "labels": np.zeros(1, np.int64)}
 
     @property
     def n_textures_(self) -> int:
-        return len(self._labels)
+        return len(self._model["labels"])
 
     def apply(self, frame: Any) -> Any:
         """Return int32 labels of shape ``(height, width)`` for the next frame.
@@ -86,26 +108,34 @@ class TextureSegmenter(Checkpointed):
         """
         frame = as_frame(frame, MIN_SIDE, self._meter.shape if self._meter else None)
         meter = self._meter or EnergyMeter(frame, self.device)
-        energies, shares, labels = self._energies, self._shares, self._labels
-        if (new := meter.measure(frame)) is not None:
-            step = meter.count - (N_LAGS - 1)
-            energies = energies + (new - energies) / max(min(step + 1, self.memory), 1)
+        model = self._model
+        if (energies := meter.measure(frame)) is not None:
+            advance = self._cluster if self.method == "energy" else self._identify
             with serial_blas:
-                shares = self._track(Grid(describe(energies, _SMOOTHING)), step).shares
-                labels = _inherit(self._shares, labels, shares)
+                model = advance(meter, energies, meter.count - (N_LAGS - 1))
         with uninterrupted():
-            self._meter, self._energies, self._shares, self._labels = (
-                meter,
-                energies,
-                shares,
-                labels,
-            )
+            self._meter, self._model = meter, model
             meter.count += 1
-        return meter.paint(shares, labels)
+        return meter.paint(model["scores"], model["labels"])
+
+    def _cluster(self, meter: EnergyMeter, energies: np.ndarray, step: int) -> _Model:
+        energies = self._fade(self._model.get("energies", energies), energies, step)
+        shares = self._track(Grid(describe(energies, _SMOOTHING)), step).shares
+        labels = _inherit(self._model["scores"], self._model["labels"], shares)
+        return {"energies": energies, "scores": shares, "labels": labels}
+
+    def _identify(self, meter: EnergyMeter, energies: np.ndarray, step: int) -> _Model:
+        count = self.n_textures or 1
+        model, misfit = identify_step(meter, energies[0].mean(), count, self._model)
+        scores = self._fade(self._model["scores"], -blur(misfit, 2 * _SMOOTHING), step)
+        return model | {"scores": scores, "labels": np.arange(count)}
+
+    def _fade(self, mean: np.ndarray, new: np.ndarray, step: int) -> np.ndarray:
+        return mean + (new - mean) / max(min(step + 1, self.memory), 1)
 
     def _track(self, grid: Grid, step: int) -> Regions:
         """Follow the regions, and try one change to them; the trials take turns."""
-        regions = grid.refine(self._shares, 1)
+        regions = grid.refine(self._model["scores"], 1)
         count, free = len(regions), self.n_textures is None
         turn = step // 2 if free and count > 1 else step
 
@@ -133,23 +163,19 @@ class TextureSegmenter(Checkpointed):
         return rival if better else regions
 
     def _state(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in ("n_textures", "memory", "device")}
+        state = {name: getattr(self, name) for name in _OPTIONS}
         if meter := self._meter:
             state |= {"shape": meter.shape, "count": meter.count, "ring": to_host(meter.ring)}
-            state |= {"energies": self._energies, "shares": self._shares, "labels": self._labels}
-            state["resume"] = {"device": meter.place.name}
+            state |= {"model": self._model, "resume": {"device": meter.place.name}}
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
-        options = {name: state[name] for name in ("n_textures", "memory", "device")}
-        TextureSegmenter.__init__(self, **options)
+        TextureSegmenter.__init__(self, **{name: state[name] for name in _OPTIONS})
         if "ring" in state:
             outline = np.broadcast_to(np.uint8(0), state["shape"])
             self._meter = meter = EnergyMeter(outline, state["resume"]["device"])
-            meter.count = state["count"]
+            meter.count, self._model = state["count"], state["model"]
             meter.place.copy(state["ring"], meter.ring)
-            self._energies, self._shares = state["energies"], state["shares"]
-            self._labels = state["labels"]
 
 
 def _inherit(old: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from gramstream.gpca.frames import each_frame
-from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, describe
+from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, check_length, describe
+from gramstream.gpca.texture_methods import cluster_trajectories
 from gramstream.gpca.texture_regions import N_DIRECTIONS, Grid, Regions, check_count
+from gramstream.gpca.texture_segmenter import TextureSegmenter
 from gramstream.kernels.places import Device, check_device
-from gramstream.kernels.textures import N_LAGS
 from gramstream.kernels.threads import serial_blas
 
 _STEPS = 6  # of refinement after a split
@@ -38,7 +40,7 @@ def segment_textures(
     Returns
     -------
     labels : int32 array of shape (height, width)
-        0 is the largest region. Frames on a GPU give labels there.
+        By default, 0 is the largest region. Frames on a GPU give labels there.
 
     Examples
     --------
@@ -51,18 +53,35 @@ def segment_textures(
     """
     n_textures = check_count(n_textures)
     check_device(device)
-    if method != "energy":
-        raise ValueError(f'method must be "energy", "gpca" or "recursive", not {method!r}')
-    meter, total = None, np.zeros(())
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {tuple(_METHODS)}, not {method!r}")
+    return _METHODS[method](frames, n_textures, device)
+
+
+def _cluster_energies(frames: Any, n_textures: int, device: Device) -> Any:
+    meter: Any = None
+    total = np.zeros(())
     for frame in each_frame(frames, MIN_SIDE):
         meter = meter or EnergyMeter(frame, device)
         if (energies := meter.measure(frame)) is not None:
             total = total + energies
         meter.count += 1
-    if meter is None or meter.count < N_LAGS:
-        raise ValueError(f"at least {N_LAGS} frames are needed, not {meter.count if meter else 0}")
+    check_length(meter.count if meter else 0)
     shares = _partition(Grid(describe(total)), n_textures).shares
     return meter.paint(shares[np.argsort(-shares.sum(axis=(1, 2)))], np.arange(len(shares)))
+
+
+def _identify(frames: Any, n_textures: int, device: Device) -> Any:
+    """Run the causal identifier to the last frame, forgetting nothing."""
+    segmenter = TextureSegmenter(n_textures, method="recursive", memory=sys.maxsize, device=device)
+    count = 0
+    for frame in each_frame(frames, MIN_SIDE):
+        labels, count = segmenter.apply(frame), count + 1
+    check_length(count)
+    return labels
+
+
+_METHODS = {"energy": _cluster_energies, "gpca": cluster_trajectories, "recursive": _identify}
 
 
 @serial_blas

@@ -61,7 +61,7 @@ def paint_labels(place: Any, scores: np.ndarray, labels: np.ndarray, cell: int, 
     _run(place, "paint_labels", launch.operand(place, table), cell, out)
 
 
-def local_contrast(place: Any, frames: Array) -> Array:
+def local_contrast(place: Any, frames: Array, out: Array = None) -> Array:
     """Return how each pixel of float32 frames stands out from its 5 x 5 block, from -1 to 1.
 
     With ``g`` its gaps to the block's pixels, that is ``sum(g) / (|sum(g)| + sum(|g|) / 4)``, so
@@ -69,7 +69,8 @@ def local_contrast(place: Any, frames: Array) -> Array:
     """
     count, height, width = frames.shape
     shape = count, height - 2 * CONTRAST_MARGIN, width - 2 * CONTRAST_MARGIN
-    out = place.empty(shape, np.float32)
+    if out is None:
+        out = place.empty(shape, np.float32)
     _run(place, "local_contrast", frames, out)
     return out
 

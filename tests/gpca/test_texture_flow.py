@@ -93,3 +93,9 @@ def test_real_textures_halve_the_error_of_brightness_constancy(data):
         for clip in clips.values():
             frames = moved(clip, flow)
             assert error(texture_flow(frames), flow) < error(brightness_flow(frames), flow) / 2
+
+
+def test_a_fast_pan_over_frames_that_do_not_resemble_their_neighbours(rng):
+    scenes = np.tensordot(rng.standard_normal((20, 3)), rng.standard_normal((3, 70, 120)), 1)
+    frames = [scene[t : t + 50, 40 - 2 * t : 110 - 2 * t] for t, scene in enumerate(scenes)]
+    assert error(texture_flow(frames), [2, -1]) < 0.05
