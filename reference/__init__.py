@@ -2,6 +2,7 @@
 
 from gramstream.reference.decompositions import dmd, separate, svd
 from gramstream.reference.matrices import GramWindow, combine, gram, gram_column, gram_shift
+from gramstream.reference.motion import segment_motion
 from gramstream.reference.polynomials import polynomial, veronese, veronese_gram
 from gramstream.reference.subspaces import assign, scatter, subspace_distances
 
@@ -15,6 +16,7 @@ __all__ = [
     "gram_shift",
     "polynomial",
     "scatter",
+    "segment_motion",
     "separate",
     "subspace_distances",
     "svd",
