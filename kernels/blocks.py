@@ -7,6 +7,7 @@ Gram matrices and moments add across blocks of rows. A driver that touches its d
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -87,13 +88,18 @@ class Blocks:
         self.lazy = is_dask(self.array)
         self._load = functools.partial(_load, name, device, prepare)
 
-    def sum(self, function: Callable[..., Any], *aligned: np.ndarray) -> Any:
-        """Return the sum over blocks of a small host array, or tuple of them, in a fixed order."""
+    def sum(self, function: Callable[..., Any], *aligned: np.ndarray, halo: int = 0) -> Any:
+        """Return the sum over blocks of a small host array, or tuple of them, in a fixed order.
+
+        Each block, but not its ``aligned`` rows, also has up to ``halo`` rows of the next.
+        """
         if not self.lazy:
-            return functools.reduce(_add, (result for _, result in self._each(function, aligned)))
+            return functools.reduce(
+                _add, (result for _, result in self._each(function, aligned, halo))
+            )
         import dask
 
-        terms = [task for _, task in self._tasks(function, aligned)]
+        terms = [task for _, task in self._tasks(function, aligned, halo)]
         while len(terms) > 1:
             add = dask.delayed(functools.reduce)
             terms = [add(_add, terms[i : i + 8]) for i in range(0, len(terms), 8)]
@@ -107,29 +113,33 @@ class Blocks:
         tail: tuple[int, ...],
         dtype: Any,
         *aligned: np.ndarray,
+        lead: tuple[int, ...] = (),
     ) -> Any:
-        """Join the blocks' results, each ``(rows, *tail)``, in the caller's array type.
+        """Join the blocks' results, each ``(*lead, rows, *tail)``, in the caller's array type.
 
         ``function`` allocates with ``place_of(block).result``. A Dask result is lazy.
         """
         if self.lazy:
             import dask.array
 
-            meta = np.zeros_like(self.array._meta, dtype, shape=(0,) * (1 + len(tail)))
+            meta = np.zeros_like(self.array._meta, dtype, shape=(0,) * (len(lead) + 1 + len(tail)))
             meta = np.ma.getdata(meta) if np.ma.isMaskedArray(meta) else meta
             return dask.array.concatenate(
                 [
-                    dask.array.from_delayed(task, (rows.stop - rows.start, *tail), dtype, meta)
+                    dask.array.from_delayed(
+                        task, (*lead, rows.stop - rows.start, *tail), dtype, meta
+                    )
                     for rows, task in self._tasks(functools.partial(_exported, function), aligned)
-                ]
+                ],
+                len(lead),
             )
         length, joined = self.shape[self.axis], None
         for rows, result in self._each(function, aligned):
             if rows.stop - rows.start == length:
                 return place_of(result).export(result)
             if joined is None:
-                joined = HOST.empty((length, *tail), dtype)
-            joined[rows] = to_host(result)
+                joined = HOST.empty((*lead, length, *tail), dtype)
+            joined[(slice(None),) * len(lead) + (rows,)] = to_host(result)
         return joined
 
     def take(self, indices: np.ndarray) -> np.ndarray:
@@ -154,24 +164,37 @@ class Blocks:
             step -= step % chunks[self.axis]  # decompress each chunk once
         return [slice(i, min(i + step, length)) for i in range(0, max(length, 1), step)]
 
-    def _each(self, function: Callable[..., Any], aligned: Any) -> Iterator[tuple[slice, Any]]:
+    def _each(
+        self, function: Callable[..., Any], aligned: Any, halo: int = 0
+    ) -> Iterator[tuple[slice, Any]]:
         for rows in self._spans(math.inf if in_memory(self.array) else BLOCK_BYTES):
             parts = (values[rows] for values in aligned)
-            yield rows, _apply(self._load, function, read(self.array, self.axis, rows), *parts)
+            block = read(self.array, self.axis, slice(rows.start, rows.stop + halo))
+            yield rows, _apply(self._load, function, block, *parts)
             self._report(rows.stop)
 
-    def _tasks(self, function: Callable[..., Any], aligned: Any) -> Iterator[tuple[slice, Any]]:
-        import dask
+    def _tasks(
+        self, function: Callable[..., Any], aligned: Any, halo: int = 0
+    ) -> Iterator[tuple[slice, Any]]:
+        import dask.array
 
         array, start = self.array, 0
+        if 0 in array.chunks[self.axis]:
+            array = array.rechunk({self.axis: tuple(filter(None, array.chunks[self.axis]))})
         if math.prod(array.numblocks) > array.numblocks[self.axis]:
             chunks = dict.fromkeys(range(array.ndim), -1) | {self.axis: "auto"}
             array = array.rechunk(chunks, block_size_limit=BLOCK_BYTES)
+        sizes = array.chunks[self.axis]
+        if halo and len(sizes) > 1:
+            whole, stops = (slice(None),) * self.axis, itertools.accumulate(sizes)
+            wide = [
+                (*whole, slice(stop - n, stop + halo)) for n, stop in zip(sizes, stops, strict=True)
+            ]
+            array = dask.array.concatenate([array[key].rechunk(-1) for key in wide], self.axis)
         apply = dask.delayed(functools.partial(_apply, self._load, function))
-        for block, size in zip(array.to_delayed().ravel(), array.chunks[self.axis], strict=True):
+        for block, size in zip(array.to_delayed().ravel(), sizes, strict=True):
             rows, start = slice(start, start + size), start + size
-            if size:
-                yield rows, apply(block, *(values[rows] for values in aligned))
+            yield rows, apply(block, *(values[rows] for values in aligned))
 
     def _report(self, done: int) -> None:
         if self._progress is not None:

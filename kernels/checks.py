@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gramstream.kernels.dtypes import stored_type
+from gramstream.kernels.places import as_array, to_host
+
 
 def integer(value: Any, name: str, least: int = 1) -> int:
     """Return ``value`` as an int of at least ``least``."""
@@ -36,16 +39,33 @@ def fault_in(values: np.ndarray) -> str:
     return "values whose squares overflow float64"
 
 
-def point_weights(weights: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Return ``weights`` as float64, broadcast to a snapshot's ``shape``."""
-    values = np.asarray(weights)
-    if values.dtype.kind not in "buif":
+def check_unchanged(
+    shape: tuple[int, ...], stored: np.dtype, new_shape: Any, new_type: np.dtype
+) -> None:
+    """Refuse a snapshot that does not match a stream's ``shape`` and ``stored`` type."""
+    if new_shape != shape:
+        raise ValueError(f"the snapshot's shape changed from {shape} to {new_shape}")
+    if stored_type(new_type) != stored:
+        raise TypeError(f"the snapshot's type changed from {stored} to {new_type}")
+
+
+def host_weights(weights: Any) -> np.ndarray | None:
+    """Return a float64 host copy of the option ``weights``."""
+    if weights is None:
+        return None
+    values = to_host(as_array(weights, "weights"))
+    if values.dtype.kind == "c":
         raise TypeError(f"weights must be real numbers, not {values.dtype}")
     if not (np.isfinite(values).all() and (values >= 0).all() and values.any()):
         raise ValueError("weights must be finite and not negative, and not all zero")
+    return values.astype(np.float64)
+
+
+def point_weights(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Return `host_weights` broadcast to a snapshot's ``shape``."""
     # Without this, one weight a row of a square grid would pass for one a column.
     if values.ndim not in (0, len(shape)) or any(
         a not in (1, b) for a, b in zip(values.shape, shape, strict=False)
     ):
         raise ValueError(f"weights of shape {values.shape} do not fit snapshots of shape {shape}")
-    return np.broadcast_to(values.astype(np.float64), shape)
+    return np.broadcast_to(values, shape)

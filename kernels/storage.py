@@ -13,6 +13,11 @@ from gramstream.kernels.places import HOST, Array, place_of, to_host
 from gramstream.kernels.ring import Rows
 
 
+def has_steps(dtype: np.dtype) -> bool:
+    """Tell whether snapshots of this type are finer than their Gram matrix, yet not exact in it."""
+    return dtype in (np.float64, np.complex128)
+
+
 def spare_rows(size: int, snapshot_bytes: int) -> int:
     """Return the rows beyond the window, which take new snapshots before old ones are dropped."""
     return 32 if snapshot_bytes <= 1 << 12 else min(size // 40 * 4 + 4, 32)
@@ -53,8 +58,10 @@ class Storage:
         if place is not HOST:
             self.host_grams = place.pinned(self.grams.shape, sums)
             self._host_columns = place.pinned(self._columns.shape, sums)
-            self._inbox = place.pinned(shape or (1,), dtype).reshape(shape)
+            self._inbox = place.pinned((1, *shape), dtype)
         self._uploading = False
+        #: Calls of `store` so far. Each may overwrite the rows before the window.
+        self.stores = 0
 
     def rows(self, start: int, count: int) -> Rows:
         """Return ``count`` snapshots from number ``start`` on."""
@@ -62,13 +69,13 @@ class Storage:
 
     def store(self, start: int, snapshots: Array) -> None:
         """Copy ``snapshots`` into the rows of the numbers from ``start`` on."""
-        place = self.place
+        place, self.stores = self.place, self.stores + 1
         if place is not HOST and isinstance(snapshots, np.ndarray):
-            for number, snapshot in enumerate(snapshots, start):
+            for i in range(len(snapshots)):
                 if self._uploading:
                     place.synchronize()
-                HOST.copy(snapshot, self._inbox)
-                place.upload(self._inbox, self._slots[number % self.capacity])
+                HOST.copy(snapshots[i : i + 1], self._inbox)
+                place.upload(self._inbox, self._slots[(start + i) % self.capacity])
                 self._uploading = True
             return
         if place is not HOST:

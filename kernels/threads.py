@@ -116,7 +116,8 @@ class uninterrupted:
         self._handler = None
         if threading.current_thread() is threading.main_thread():
             handler = signal.getsignal(signal.SIGINT)
-            if callable(handler):
+            nested = isinstance(getattr(handler, "__self__", None), uninterrupted)
+            if callable(handler) and not nested:
                 self._handler = handler
                 signal.signal(signal.SIGINT, self._hold)
 

@@ -9,7 +9,13 @@ import numpy as np
 
 from gramstream.kernels import launch
 from gramstream.kernels.checkpoint import Checkpointed
-from gramstream.kernels.checks import fault_in, integer, point_weights
+from gramstream.kernels.checks import (
+    check_unchanged,
+    fault_in,
+    host_weights,
+    integer,
+    point_weights,
+)
 from gramstream.kernels.dtypes import double_type, stored_type
 from gramstream.kernels.matrices import check_weights
 from gramstream.kernels.places import (
@@ -22,9 +28,8 @@ from gramstream.kernels.places import (
     choose_place,
     copy_of,
     place_of,
-    to_host,
 )
-from gramstream.kernels.storage import Storage
+from gramstream.kernels.storage import Storage, has_steps
 from gramstream.kernels.threads import uninterrupted
 
 
@@ -65,7 +70,7 @@ class GramWindow(Checkpointed):
         self.size = integer(size, "size")
         check_device(device)
         self.device, self.steps = device, steps
-        self.weights = None if weights is None else np.array(to_host(as_array(weights, "weights")))
+        self.weights = host_weights(weights)
         self.reset()
 
     def reset(self) -> None:
@@ -101,23 +106,37 @@ class GramWindow(Checkpointed):
         if len(snapshots):
             self._add(snapshots)
 
-    def stage(self, x: Any) -> bool:
-        """Check and store a snapshot for the next `commit`, and tell whether there is room left."""
+    @property
+    def room(self) -> int:
+        """How many more snapshots `stage` takes while all their windows stay whole."""
+        return 1 if self._storage is None else self._storage.spare - self.staged
+
+    def stage(self, x: Any) -> None:
+        """Check and store a snapshot for the next `commit`. Its buffer is then free."""
         snapshots = as_array(x, "snapshot")[None]
         storage = self._storage_for(snapshots)
-        if self.staged == storage.spare:
+        if not self.room:
             self.commit()
         self._check_finite(storage, snapshots, 0)
         with uninterrupted():
             self._storage, self.staged = storage, self.staged + 1
-        return self.staged < storage.spare
 
-    def commit(self) -> None:
-        """Add the staged snapshots, in one pass."""
-        if self.staged:
+    def commit(self) -> int:
+        """Add the staged snapshots in one pass, and return their number."""
+        new = self.staged
+        if new:
             with uninterrupted():
-                new, self.staged = self.staged, 0
+                self.staged = 0
                 self._advance(self.storage, new)
+        return new
+
+    def resume(self, count: int, snapshots: Array, grams: np.ndarray) -> None:
+        """Take up a stream of ``count`` snapshots, from the last ones and their `recent`."""
+        self.reset()
+        self._storage = storage = self._storage_for(snapshots)
+        storage.store(count - len(snapshots), snapshots)
+        storage.set_grams(grams)
+        self.count = count
 
     @property
     def gram(self) -> Any:
@@ -174,14 +193,9 @@ class GramWindow(Checkpointed):
             weights = None if self.weights is None else point_weights(self.weights, shape)
             size = self.size * snapshots.nbytes // len(snapshots)
             place = choose_place(self.device, snapshots, size)
-            steps = self.steps and dtype in (np.float64, np.complex128)
+            steps = self.steps and has_steps(dtype)
             return Storage(place, self.size, shape, dtype, steps, weights)
-        if shape != storage.shape:
-            raise ValueError(f"the snapshot's shape changed from {storage.shape} to {shape}")
-        if dtype != storage.dtype:
-            raise TypeError(
-                f"the snapshot's type changed from {storage.dtype} to {snapshots.dtype}"
-            )
+        check_unchanged(storage.shape, storage.dtype, shape, snapshots.dtype)
         return storage
 
     def _add(self, snapshots: Array) -> None:
@@ -227,10 +241,7 @@ class GramWindow(Checkpointed):
             self, state["size"], device, weights=state["weights"], steps=state["steps"]
         )
         if state["count"]:
-            self._storage = self._storage_for(state["snapshots"])
-            self.count = state["count"]
-            self._storage.store(self.count - len(self), state["snapshots"])
-            self._storage.set_grams(state["grams"])
+            self.resume(state["count"], state["snapshots"], state["grams"])
         self.device = state["device"]
 
 
@@ -250,9 +261,6 @@ def _stack(xs: Iterable[Any]) -> Array:
     first, place = items[0], place_of(*items)
     stacked = place.empty((len(items), *first.shape), first.dtype)
     for number, item in enumerate(items):
-        if item.shape != first.shape:
-            raise ValueError(f"the snapshot's shape changed from {first.shape} to {item.shape}")
-        if item.dtype != first.dtype:
-            raise TypeError(f"the snapshot's type changed from {first.dtype} to {item.dtype}")
+        check_unchanged(first.shape, first.dtype, item.shape, item.dtype)
         place.copy(item[None], stacked[number : number + 1])
     return stacked

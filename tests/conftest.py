@@ -33,7 +33,9 @@ def move(device):
         return np.array
     from gramstream.kernels.cuda.toolkit import cuda
 
-    return lambda array: cuda.to_device(np.array(array))
+    return lambda array: cuda.to_device(
+        np.array(array, order="F" if np.isfortran(np.asarray(array)) else "C")
+    )
 
 
 @pytest.fixture

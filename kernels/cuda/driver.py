@@ -132,6 +132,11 @@ def _numba_type(key: Any) -> Any:
     return types.BaseTuple.from_types([_numba_type(item) for item in key[1:]], key[0])
 
 
+def signature_of(args: Sequence[Any]) -> tuple[Any, ...]:
+    """Return the numba types that `launch` compiles a kernel for. It needs no GPU."""
+    return tuple(_numba_type(_flatten(arg, [])) for arg in args)
+
+
 @functools.cache
 def _compile(kernel: Any, keys: tuple[Any, ...], device: int) -> Any:
     return kernel.compile(tuple(map(_numba_type, keys))).library.get_cufunc().kernel

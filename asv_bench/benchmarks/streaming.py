@@ -1,0 +1,172 @@
+"""Streaming DMD at rank 10, eigenvalues included, beside `baselines.RingDMD`."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+
+from gramstream import reference
+from gramstream.dmd import StreamingDMD
+
+from .baselines import RingDMD
+from .common import EMULATED, Row, cupy, gpu_seconds, requires, requires_gpu, speedup, to_gpu
+
+SIZES = {"240p": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920), "4K": (2160, 3840)}
+RANK = 10
+BURST = 48  # frames in a timed scan
+
+
+def frames(shape, dtype, count):
+    """Return distinct noisy frames, as overlapping views of one buffer."""
+    size, stride = np.prod(shape), 4096
+    noise = np.random.default_rng(0).integers(0, 256, size + count * stride, np.uint8).astype(dtype)
+    return [noise[i * stride : i * stride + size].reshape(shape) for i in range(count)]
+
+
+def filled(stream, source, window):
+    """Return ``stream`` with every row of its ring written."""
+    head = itertools.islice(source, window + 32)
+    for _ in stream.scan(head) if hasattr(stream, "scan") else map(stream.update, head):
+        pass
+    return stream
+
+
+class _Stream:
+    timeout = 900
+
+    def prepare(self, shape, window, dtype, device="cpu"):
+        self.source = itertools.cycle(frames(shape, dtype, window + 33))
+        self.stream = filled(StreamingDMD(window, RANK, device=device), self.source, window)
+
+    def baseline(self, window, dtype):
+        peer = RingDMD(window, RANK, np.float64 if dtype == "float64" else np.float32)
+        return filled(peer, self.source, window)
+
+    def update(self):
+        return self.stream.update(next(self.source)).eigs
+
+    def scan(self):
+        return [
+            spectrum.eigs for spectrum in self.stream.scan(itertools.islice(self.source, BURST))
+        ]
+
+
+class BesideNumPy(_Stream):
+    params = [
+        ["720p 40", "720p 120", "1080p 80", "4K 40", "4K 120"],
+        ["uint8", "float32", "float64"],
+    ]
+    param_names = ["size and window", "type"]
+
+    def setup(self, case, dtype):
+        size, window = case.split()
+        if case == "4K 120" and dtype == "float64":
+            raise NotImplementedError("needs 18 GB")
+        self.prepare(SIZES[size], int(window), dtype)
+        self.peer = self.baseline(int(window), dtype)
+
+    def peer_update(self):
+        return self.peer.update(next(self.source)).eigs
+
+    def track_update_speedup(self, *_):
+        return speedup(self.update, self.peer_update)
+
+    def track_scan_speedup(self, *_):
+        return BURST * speedup(self.scan, self.peer_update)
+
+    track_update_speedup.unit = track_scan_speedup.unit = "ratio"
+
+
+class ModesEveryFrame(_Stream):
+    params = [["240p", "720p"], ["uint8", "float64"]]
+    param_names = ["size", "type"]
+
+    def setup(self, size, dtype):
+        self.prepare(SIZES[size], 80, dtype)
+        self.peer = self.baseline(80, dtype)
+
+    def track_speedup(self, *_):
+        return speedup(
+            lambda: self.stream.update(next(self.source)).modes,
+            lambda: self.peer.update(next(self.source)).modes,
+        )
+
+    track_speedup.unit = "ratio"
+
+
+class BackEnds(_Stream):
+    params = [["cuda", "cpu", "reference"]]
+    param_names = ["back end"]
+
+    def setup(self, device):
+        if device == "cuda":
+            requires_gpu()
+        self.prepare(SIZES["240p"], 40, "uint8", "cuda" if device == "cuda" else "cpu")
+        self.held = np.array([next(self.source).ravel() for _ in range(40)]).T
+
+    def time_update(self, device):
+        reference.dmd(self.held, RANK) if device == "reference" else self.update()
+
+    def peakmem_update(self, device):
+        self.time_update(device)
+
+
+class Memory:
+    params = [[40, 120], ["uint8", "float64"]]
+    param_names = ["window", "type"]
+
+    def track_frames_beyond_the_window_and_a_tenth(self, window, dtype):
+        source = frames(SIZES["720p"], dtype, window + 40)
+        filled(StreamingDMD(2, device="cpu"), source, 2)  # compile first
+        tracemalloc.start()
+        for spectrum in StreamingDMD(window, RANK, device="cpu").scan(source):
+            _ = spectrum.eigs
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak / source[0].nbytes - 1.1 * window
+
+    track_frames_beyond_the_window_and_a_tenth.unit = "frames"
+
+
+class FewChannels:
+    """Ten channels, where Python's overhead rules. odmd gives eigenvalues and modes together."""
+
+    params = [["update", "update and eigs", "scan and eigs"]]
+    param_names = ["work"]
+
+    def track_speedup_over_odmd(self, work):
+        X = np.random.default_rng(0).standard_normal((300, 10))
+        peer, stream = requires("odmd").WindowDMD(10, 50), StreamingDMD(51, delays=1)
+        peer.initialize(X[:50].T, X[1:51].T)
+        filled(stream, X, 51)
+
+        def theirs():
+            for before, after in itertools.pairwise(X):
+                peer.update(before, after)
+                if work != "update":
+                    peer.computemodes()
+
+        def ours():
+            fits = stream.scan(X[1:], 0) if work[0] == "s" else map(stream.update, X[1:])
+            return [work == "update" or fit.eigs for fit in fits]
+
+        return speedup(ours, theirs)
+
+    track_speedup_over_odmd.unit = "ratio"
+
+
+def gpu_rows(copy_bandwidth):
+    shape, window = ((48, 64), 12) if EMULATED else (SIZES["1080p"], 80)
+    on_host = frames(shape, "uint8", window + 33)
+    for where, held in ("on the device", list(map(to_gpu, on_host))), ("with the upload", on_host):
+        source = itertools.cycle(held)
+        stream = filled(StreamingDMD(window, RANK, device="cuda"), source, window)
+        # NumPy, standing in for CuPy, cannot read device frames.
+        peer_source = itertools.cycle(on_host) if EMULATED else source
+        peer = filled(RingDMD(window, RANK, xp=cupy()), peer_source, window)
+        ours = gpu_seconds(lambda s=stream, frames=source: s.update(next(frames)).eigs)
+        theirs = gpu_seconds(lambda s=peer, frames=peer_source: s.update(next(frames)).eigs)
+        yield Row(f"update, uint8 1080p, window 80, {where}", theirs / ours, "× CuPy", 2)
+        burst = gpu_seconds(lambda s=stream, frames=held: [x.eigs for x in s.scan(frames)], 2)
+        target = 10_000 if held is not on_host else None
+        yield Row(f"scan, the same, {where}", len(held) / burst, "windows/s", target)

@@ -1,0 +1,165 @@
+"""Eigenvalues, modes and amplitudes from a history of snapshots: the one DMD of the package."""
+
+from __future__ import annotations
+
+import functools
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from gramstream.dmd import varpro
+from gramstream.dmd.geometry import Geometry
+from gramstream.dmd.history import History, Window
+from gramstream.dmd.linalg import powers, solve_normal
+from gramstream.dmd.noise import effective_channels, noise_edge, noise_level
+from gramstream.dmd.operator import Operator, Pairs
+from gramstream.kernels.threads import serial_blas
+
+Rank: TypeAlias = int | Literal["auto"] | None
+
+
+class Decomposition:
+    """The DMD of a `History`, or of the geometry of evenly spaced snapshots.
+
+    Attributes
+    ----------
+    eigs : (r,) complex
+    weights : (n, r) complex
+        The unit modes, as weights in the history. Each has the phase of its part in the data at
+        step zero, and they are sorted by falling amplitude.
+    all_amplitudes : (trajectories, r) complex
+    singular_values : (r,)
+    """
+
+    @serial_blas
+    def __init__(
+        self,
+        history: History | Geometry,
+        rank: Rank = None,
+        delays: int = 1,
+        *,
+        method: str = "standard",
+        exact: bool = True,
+        amplitude_method: str = "window",
+    ) -> None:
+        history = Window(history) if isinstance(history, Geometry) else history
+        self.clock, self.delays, self._optimized = history.clock, delays, method == "optimized"
+        if not history.clock.unbroken and not history.clock.pair_count(delays):
+            raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
+        pairs = history.pairs(delays)
+        limit = self._signal_rank(history, pairs) if rank == "auto" else rank
+        self._operator = operator = Operator(pairs, limit, exact, method == "tls")
+        self.singular_values, self.eigs = operator.singular_values, operator.eigs
+        if self._optimized and len(self.eigs):
+            self.eigs, weights = self._optimize(history, exact)
+        else:
+            weights = history.lift(operator.weights, delays)
+
+        overlaps = history.geometry.inner(weights, weights)
+        amplitudes = np.array(
+            [
+                self._amplitudes(history, weights, overlaps, number, amplitude_method)
+                for number in range(len(history.clock.trajectories))
+            ]
+        )
+        norms = np.sqrt(np.maximum(overlaps.diagonal().real, 0))
+        sizes = np.abs(amplitudes[0]) * norms
+        if history.geometry.real:  # round-off must not decide the order within a conjugate pair
+            sizes = (sizes + sizes[np.arange(len(sizes)) + np.sign(self.eigs.imag).astype(int)]) / 2
+        order = np.argsort(-sizes, kind="stable")
+        self._order = order = order[norms[order] > 0]
+        scale = np.exp(1j * np.angle(amplitudes[0, order])) / norms[order]
+        self.eigs, self.weights = self.eigs[order], weights[:, order] * scale
+        self.all_amplitudes = amplitudes[:, order] / scale
+        self.all_amplitudes[0] = sizes[order]
+
+    @property
+    def amplitudes(self) -> np.ndarray:
+        """The amplitudes of the first trajectory, which are real and not negative."""
+        return self.all_amplitudes[0]
+
+    @functools.cached_property
+    @serial_blas
+    def residuals(self) -> np.ndarray:
+        """For each mode, how far the data are from multiplying it by its eigenvalue."""
+        if self._optimized:
+            return self._operator.residuals_at(self.eigs)
+        return self._operator.residuals()[self._order]
+
+    def dynamics(self, steps: np.ndarray, trajectory: int = 0) -> np.ndarray:
+        """Return ``amplitudes[:, None] * eigs[:, None] ** steps``."""
+        amplitudes = self.all_amplitudes[trajectory, :, None]
+        # Three factors, since a steep mode's power overflows while its amplitude is minute.
+        third = powers(self.eigs, np.asarray(steps) / 3)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.where(amplitudes == 0, 0, amplitudes * third * third * third)
+
+    def courses(self, trajectory: int = 0) -> np.ndarray:
+        """Return the `dynamics` at a trajectory's own steps."""
+        return self.dynamics(self.clock.steps[self.clock.trajectories[trajectory]], trajectory)
+
+    def _signal_rank(self, history: History, pairs: Pairs) -> int:
+        sample, delays = history.sample(), self.delays
+        values = sample.geometry.singular_values()
+        channels = effective_channels(sample.geometry, values)
+        edge = noise_edge(channels, self.clock.pair_count(delays), delays)
+        edge *= noise_level(sample.geometry, sample.clock, values)
+        return int(
+            np.count_nonzero(pairs.geometry.stacked([pairs.before]).singular_values() > edge)
+        )
+
+    def _waves(self, eigs: np.ndarray, trajectory: slice) -> tuple[functools.partial, np.ndarray]:
+        """Return `_anchored` for a trajectory, and its value at step zero."""
+        anchors = self.clock.steps[trajectory.stop - 1] * (np.abs(eigs) > 1)
+        at_zero = np.where(anchors, eigs, 1) ** -anchors.astype(float)
+        return functools.partial(_anchored, eigs, anchors), at_zero
+
+    def _amplitudes(
+        self, history: History, weights: np.ndarray, overlaps: np.ndarray, number: int, method: str
+    ) -> np.ndarray:
+        """Return the amplitudes at step zero of one trajectory, for modes not yet scaled."""
+        operator = self._operator
+        trajectory = history.clock.trajectories[number]
+
+        def from_first_column(fast: bool) -> np.ndarray | None:
+            first = history.clock.first_columns(self.delays)[number]
+            if first is None or self._optimized:
+                return None
+            solve = operator.fast_amplitudes if fast else operator.first_amplitudes
+            back = powers(self.eigs, -history.clock.steps[first : first + 1])[:, 0]
+            found = solve(history.column_of(first, self.delays)) * back
+            return found if np.isfinite(found).all() else None
+
+        if method != "window" and (found := from_first_column(method == "fast")) is not None:
+            return found
+        waves, at_zero = self._waves(self.eigs, trajectory)
+        correlations, wave_overlaps = history.correlate(waves, trajectory)
+        right = history.geometry.inner(weights, correlations).diagonal()
+
+        def guess() -> np.ndarray | None:
+            # A trend is two nearly equal modes, which normal equations cannot tell apart.
+            found = from_first_column(True) if (np.abs(at_zero) > 1e-3).all() else None
+            return None if found is None else found / at_zero
+
+        return solve_normal(overlaps * wave_overlaps.conj(), right, guess) * at_zero
+
+    def _optimize(self, history: History, exact: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the eigenvalues and the modes that fit all the snapshots best."""
+        basis, coordinates = history.principal(len(self.eigs))
+        coordinates = coordinates / np.abs(coordinates).max()
+        parts = history.clock.trajectories
+        samples = [(history.clock.steps[part], coordinates[:, part]) for part in parts]
+        eigs = varpro.refine(self.eigs, samples, history.geometry.real)
+        fits = []
+        for part in parts:
+            correlations, wave_overlaps = history.correlate(self._waves(eigs, part)[0], part)
+            fits.append(solve_normal(wave_overlaps.T, correlations.T).T)
+        # Each mode comes from the trajectory that holds most of it.
+        best = np.argmax([history.geometry.inner(fit, fit).diagonal().real for fit in fits], axis=0)
+        weights = np.array(fits)[best, :, np.arange(len(eigs))].T
+        return eigs, weights if exact else basis @ history.geometry.inner(basis, weights)
+
+
+def _anchored(eigs: np.ndarray, anchors: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return the modes' courses in time, scaled to 1 where they are largest."""
+    return powers(eigs, steps - anchors[:, None])

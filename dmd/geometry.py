@@ -1,0 +1,196 @@
+"""What the small algebra knows of the snapshots: their inner products.
+
+A Gram matrix holds them at the cost of one pass, and resolves directions down to about 1e-7 of
+the strongest. Coordinates in an orthonormal basis hold them to the data's own precision.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, rank_above
+
+#: Down to this share of the energy, a Gram matrix leaves errors below about 1e-8.
+RESOLVED = 1e-8
+
+
+def gram_resolution(size: int) -> float:
+    """Return the eigenvalue of a Gram matrix, relative to its largest, that round-off reaches."""
+    return max(size, 16) * EPS
+
+
+@dataclass(frozen=True)
+class GramGeometry:
+    """The Gram matrix ``XᴴX`` of snapshots with ``channels`` values each.
+
+    Singular values count as round-off below ``floor``, and below ``rounding * ‖X‖``.
+    """
+
+    gram: np.ndarray
+    channels: int = 1 << 30
+    rounding: float = 0.0
+    floor: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.gram)
+
+    @property
+    def real(self) -> bool:
+        return self.gram.dtype.kind != "c"
+
+    def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return ``(Xa)ᴴ(Xb)`` for weights with a row for each snapshot."""
+        return adjoint(a) @ product(self.gram, b)
+
+    def project(self, basis: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return the coordinates of ``Xb`` in the orthonormal ``X @ basis``."""
+        return self.inner(basis, b)
+
+    def stacked(self, parts: Sequence[Index]) -> GramGeometry:
+        """Return the geometry of ``vstack([X[:, part] for part in parts])``."""
+        total = self.gram[parts[0]][:, parts[0]]
+        for part in parts[1:]:
+            total = total + self.gram[part][:, part]
+        count = len(parts)
+        return GramGeometry(total, self.channels * count, self.rounding, self.floor * count**0.5)
+
+    def combined(self, weights: np.ndarray) -> GramGeometry:
+        """Return the geometry of ``X @ weights``, for orthonormal weights."""
+        return GramGeometry(self.inner(weights, weights), self.channels, self.rounding, self.floor)
+
+    def centered(self) -> GramGeometry:
+        """Return the geometry of the snapshots less their mean."""
+        gram = self.gram - self.gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+        return GramGeometry(gram, self.channels, 0.0, self.cut(self.gram.trace().real))
+
+    def cut(self, top: float) -> float:
+        """Return the largest singular value of round-off, when the top one is ``√top``."""
+        stored = self.rounding**2 * self.gram.trace().real
+        return max(math.sqrt(max(gram_resolution(len(self)) * top, stored, 0)), self.floor)
+
+    def singular_values(self) -> np.ndarray:
+        """Return the singular values above round-off."""
+        return self._above_cut(np.linalg.eigvalsh(self.gram)[::-1][: self.channels])
+
+    def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return up to ``rank`` singular values above round-off, and their right vectors."""
+        count = min(len(self), self.channels, len(self) if rank is None else rank)
+        squares, vectors = leading_eigenpairs(self.gram, count)
+        values = self._above_cut(squares)
+        return values, vectors[:, : len(values)]
+
+    def _above_cut(self, squares: np.ndarray) -> np.ndarray:
+        return np.sqrt(squares[squares > self.cut(squares[0]) ** 2] if len(squares) else squares)
+
+
+@dataclass(frozen=True)
+class CoordinateGeometry:
+    """Coordinates ``R`` with ``X = QR`` for an orthonormal ``Q``; see `GramGeometry`."""
+
+    coordinates: np.ndarray
+    channels: int
+    floor: float
+
+    def __len__(self) -> int:
+        return self.coordinates.shape[1]
+
+    @property
+    def real(self) -> bool:
+        return self.coordinates.dtype.kind != "c"
+
+    def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        left = product(self.coordinates, a)
+        return adjoint(left) @ (left if b is a else product(self.coordinates, b))
+
+    def project(self, basis: np.ndarray, b: np.ndarray) -> np.ndarray:
+        # Round-off tilts the weak directions towards the strong, which would then leak into them.
+        left = self.coordinates @ basis
+        return np.linalg.solve(adjoint(left) @ left, adjoint(left) @ product(self.coordinates, b))
+
+    def stacked(self, parts: Sequence[Index]) -> CoordinateGeometry:
+        rows = np.concatenate([self.coordinates[:, part] for part in parts])
+        if len(rows) > 2 * rows.shape[1]:
+            rows = np.linalg.qr(rows, "r")
+        return CoordinateGeometry(rows, self.channels * len(parts), self.floor * len(parts) ** 0.5)
+
+    def combined(self, weights: np.ndarray) -> CoordinateGeometry:
+        return CoordinateGeometry(self.coordinates @ weights, self.channels, self.floor)
+
+    def centered(self) -> CoordinateGeometry:
+        mean = self.coordinates.mean(axis=1, keepdims=True)
+        return CoordinateGeometry(self.coordinates - mean, self.channels, self.floor)
+
+    def cut(self, top: float) -> float:
+        return self.floor
+
+    def singular_values(self) -> np.ndarray:
+        values = np.linalg.svd(self.coordinates, compute_uv=False)
+        return values[values > self.floor]
+
+    def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        _, values, rows = np.linalg.svd(self.coordinates, full_matrices=False)
+        values = values[values > self.floor][:rank]
+        return values, adjoint(rows[: len(values)])
+
+
+Geometry: TypeAlias = GramGeometry | CoordinateGeometry
+
+
+def coordinates_of(geometry: Geometry, rank: int | None = None) -> np.ndarray:
+    """Return ``ΣVᴴ``: the snapshots in the basis of up to ``rank`` left singular vectors."""
+    values, vectors = geometry.svd(rank)
+    return adjoint(vectors * values)
+
+
+def coordinate_floor(norm: float, rounding: float) -> float:
+    """Return the largest singular value that counts as round-off, in data of this ``norm``.
+
+    Computed data carry more than one rounding: a phase of 1,000 radians is off by 1e-13.
+    """
+    return norm * max(rounding, 5e-13)
+
+
+def window_geometry(
+    grams: np.ndarray, channels: int, rounding: float, rank: int | None
+) -> Geometry:
+    """Return a geometry for a window's `Storage.grams` that serves ``rank`` directions.
+
+    Under a large offset, the Gram matrix rounds the signal away. The products with the steps
+    between snapshots do not, and for integers they follow exactly from the Gram matrix.
+    """
+    exact = grams.dtype.kind == "i"
+    gram = grams[0].astype(float) if exact else grams[0]
+    if exact or len(grams) > 1:
+        energy, needed = gram.trace().real, min(len(gram), channels, (rank or len(gram)) + 1)
+        # Steps are worth their slower algebra only where they are small, and the Gram is short.
+        step_energy = 2 * (energy - gram.trace(1).real) - (gram[0, 0] + gram[-1, -1]).real
+        if step_energy < 0.02 * energy and rank_above(gram, RESOLVED * energy) < needed:
+            with_steps = np.diff(grams[0], axis=1) if exact else grams[1, :, 1:]
+            coordinates = _from_steps(gram[0, 0].real, with_steps, exact)
+            return CoordinateGeometry(
+                coordinates, channels, coordinate_floor(energy**0.5, rounding)
+            )
+    return GramGeometry(gram, channels, rounding)
+
+
+def _from_steps(first_energy: float, with_steps: np.ndarray, exact: bool) -> np.ndarray:
+    """Return coordinates from the Gram matrix of the first snapshot and the steps after it."""
+    size = len(with_steps)
+    upper = np.zeros((size, size), np.result_type(with_steps, float))
+    upper[1:, 1:] = np.triu(np.diff(with_steps, axis=0))
+    step_energy = upper.diagonal().real.max()
+    # Shrink the first snapshot to the steps' size, so that one cut serves both.
+    shrink = math.sqrt(step_energy / first_energy) if step_energy > 0 else 1.0
+    upper[0, 0], upper[0, 1:] = first_energy * shrink**2, with_steps[0] * shrink
+    squares, vectors = np.linalg.eigh(upper, UPLO="U")
+    error = squares[-1] if exact else max(squares[-1], step_energy / shrink)
+    kept = squares > min(gram_resolution(size) * error, squares[-1] / (2 * size))
+    coordinates = adjoint(vectors[:, kept] * np.sqrt(squares[kept]))
+    coordinates[:, 0] /= shrink
+    return np.cumsum(coordinates, axis=1)

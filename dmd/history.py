@@ -1,0 +1,80 @@
+"""The snapshots as the decomposition sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from gramstream.dmd.clock import Clock
+from gramstream.dmd.geometry import Geometry, coordinates_of
+from gramstream.dmd.linalg import adjoint, embed
+from gramstream.dmd.operator import Pairs
+
+#: Snapshots that decide the noise level and the delays, at most.
+SAMPLE = 600
+
+
+class History(Protocol):
+    """Snapshots in time. A vector of a snapshot's length is held as a column of *weights*."""
+
+    clock: Clock
+    #: The inner product of weights.
+    geometry: Geometry
+
+    def sample(self) -> Window:
+        """Return the first `SAMPLE` snapshots."""
+
+    def pairs(self, delays: int) -> Pairs:
+        """Return the pairs of delayed snapshots."""
+
+    def column_of(self, snapshot: int, delays: int) -> int:
+        """Return the column of `pairs` that starts at one of the clock's `first_columns`."""
+
+    def lift(self, weights: np.ndarray, delays: int) -> np.ndarray:
+        """Turn weights on the columns of `pairs` into weights for their first snapshot."""
+
+    def correlate(
+        self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights of ``XEᴴ``, and ``EEᴴ``, for the rows ``E = waves(steps)``."""
+
+    def principal(self, rank: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights of the leading left singular vectors ``U``, and ``UᴴX``."""
+
+
+class Window:
+    """A `History` known by its geometry, whose weights combine the snapshots themselves."""
+
+    def __init__(self, geometry: Geometry, clock: Clock | None = None) -> None:
+        self.geometry = geometry
+        self.clock = Clock.regular(len(geometry)) if clock is None else clock
+
+    def sample(self) -> Window:
+        if len(self.clock) <= SAMPLE:
+            return self
+        return Window(self.geometry.stacked([slice(SAMPLE)]), self.clock.head(SAMPLE))
+
+    def pairs(self, delays: int) -> Pairs:
+        parts, before, after, _ = self.clock.columns(delays)
+        return Pairs(self.geometry.stacked(parts) if delays > 1 else self.geometry, before, after)
+
+    def column_of(self, snapshot: int, delays: int) -> int:
+        return int(np.searchsorted(self.clock.columns(delays).starts, snapshot))
+
+    def lift(self, weights: np.ndarray, delays: int) -> np.ndarray:
+        if delays == 1:
+            return weights
+        return embed(weights, self.clock.columns(delays).parts[0], len(self.clock))
+
+    def correlate(
+        self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows = waves(self.clock.steps[trajectory])
+        columns = adjoint(rows)
+        return embed(columns, trajectory, len(self.clock)), rows @ columns
+
+    def principal(self, rank: int) -> tuple[np.ndarray, np.ndarray]:
+        coordinates = coordinates_of(self.geometry, rank)
+        return adjoint(coordinates) / np.linalg.norm(coordinates, axis=1) ** 2, coordinates

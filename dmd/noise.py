@@ -1,0 +1,70 @@
+"""Telling signal from white noise by the singular values."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from gramstream.dmd.clock import Clock
+from gramstream.dmd.geometry import Geometry
+
+#: Rows of the delayed matrix that is searched for noise, at most.
+NOISE_ROWS = 128
+
+
+def effective_channels(geometry: Geometry, values: np.ndarray) -> int:
+    """Return the channels that vary independently: copies and constants add no noise."""
+    return len(values) if len(values) < len(geometry) - 1 else geometry.channels
+
+
+def noise_level(geometry: Geometry, clock: Clock, values: np.ndarray) -> float:
+    """Return the deviation of the noise in one channel, or 0 for clean data.
+
+    ``values`` are the singular values. The noise shows in the smaller ones. A few channels may
+    all carry signal, and then delays, which add noise but no new signal, bring it out.
+    """
+    rows, columns = effective_channels(geometry, values), len(geometry)
+    if 0 < rows < columns - 1:
+        delays = min(clock.most_delays(rows), max(NOISE_ROWS // rows, 1))
+        delays = max(delays, min(2, clock.most_delays(1)))
+        delayed = geometry.stacked(clock.columns(delays).parts)
+        values, rows, columns = delayed.singular_values(), rows * delays, len(delayed)
+        if len(values) < min(rows, columns) - 1 and len(values) <= 0.9 * min(rows, columns):
+            return 0.0
+    level, signal = 0.0, 0
+    while signal < len(values):
+        # The median of the Marchenko-Pastur law is close to 1 - ratio / 3.
+        short, long = sorted((rows - signal, columns - signal))
+        level = float(np.median(values[signal:])) / math.sqrt(long - short / 3)
+        found = int(np.count_nonzero(values > level * noise_edge(rows, columns)))
+        if found <= signal:
+            break
+        signal = found
+    return level
+
+
+def noise_edge(channels: int, columns: int, delays: int = 1) -> float:
+    """Return the singular value that unit noise stays safely below.
+
+    This is Gavish and Donoho's threshold. Delayed noise of a few channels reaches further, to
+    the tallest peak of its periodogram, which a tail bound for the gamma law covers.
+    """
+    short, long = sorted((max(channels, 1) * delays, columns))
+    ratio = short / long
+    square = long * (
+        2 * (ratio + 1) + 8 * ratio / (ratio + 1 + math.sqrt(ratio**2 + 14 * ratio + 1))
+    )
+    if delays > 1:
+        odds = math.log(1000 * (columns + delays))
+        square = max(
+            square, min(delays, columns) * (channels + math.sqrt(2 * channels * odds) + odds)
+        )
+    return math.sqrt(square)
+
+
+def signal_rank(geometry: Geometry, clock: Clock) -> int:
+    """Return how many singular values stand above the noise."""
+    values = geometry.singular_values()
+    edge = noise_edge(effective_channels(geometry, values), len(geometry))
+    return int(np.count_nonzero(values > noise_level(geometry, clock, values) * edge))

@@ -1,0 +1,108 @@
+"""SVD of a sliding window."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from gramstream.dmd.decomposition import Rank
+from gramstream.dmd.noise import signal_rank
+from gramstream.dmd.stream import Stream
+from gramstream.dmd.view import View
+from gramstream.kernels.checks import integer
+from gramstream.kernels.places import Device
+from gramstream.kernels.threads import serial_blas
+
+
+class WindowSVD:
+    """The SVD of one window, one snapshot a column: ``X = U @ diag(s) @ V.conj().T``."""
+
+    def __init__(self, view: View, rank: Rank) -> None:
+        self._view, self._rank = view, rank
+
+    @functools.cached_property
+    @serial_blas
+    def _svd(self) -> tuple[np.ndarray, np.ndarray]:
+        geometry, clock = self._view.history.geometry, self._view.clock
+        values, vectors = geometry.svd(
+            signal_rank(geometry, clock) if self._rank == "auto" else self._rank
+        )
+        # The first entry of some size fixes the sign. The largest would tie in every oscillation.
+        sizes = np.abs(vectors)
+        pivots = vectors[np.argmax(sizes > 0.3 * sizes.max(axis=0), axis=0), np.arange(len(values))]
+        return values, vectors * (np.abs(pivots) / pivots)
+
+    @property
+    def time(self) -> float:
+        """The time of the newest snapshot, counted from the stream's start."""
+        return self._view.time
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """The ``(r,)`` singular values above round-off, falling."""
+        return self._svd[0].copy()
+
+    @property
+    def right_vectors(self) -> np.ndarray:
+        """``V``: ``(window, r)``, oldest snapshot first."""
+        return self._svd[1].copy()
+
+    @property
+    def left_vectors(self) -> Any:
+        """``U``: ``(points, r)``, orthonormal under the weights, while the window lasts."""
+        return self._view.expansion(self._svd[1] / self._svd[0]).columns()
+
+    @property
+    def mean(self) -> Any:
+        """The mean snapshot that ``center=True`` removed, or None."""
+        return self._view.expansion(self._svd[1] / self._svd[0]).mean()
+
+
+class StreamingSVD(Stream[WindowSVD]):
+    """SVD of the last ``window`` snapshots, at one read of the window a snapshot.
+
+    The parameters are those of `StreamingDMD`, and the results those of `WindowSVD`.
+
+    Examples
+    --------
+    >>> svd = StreamingSVD(window=2)
+    >>> svd.update([3.0, 0.0]).update([0.0, 4.0]).singular_values
+    array([4., 3.])
+    """
+
+    def __init__(
+        self,
+        window: int,
+        rank: Rank = None,
+        dt: float = 1.0,
+        *,
+        weights: Any = None,
+        center: bool = False,
+        device: Device = "auto",
+    ) -> None:
+        super().__init__(integer(window, "window"), rank, dt, weights, center, device)
+
+    def _result(self, view: View) -> WindowSVD:
+        return WindowSVD(view, self.rank)
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        """The ``(r,)`` singular values above round-off, falling."""
+        return self._current[1].singular_values
+
+    @property
+    def right_vectors(self) -> np.ndarray:
+        """``V``: ``(window, r)``, oldest snapshot first."""
+        return self._current[1].right_vectors
+
+    @property
+    def left_vectors(self) -> Any:
+        """``U``: ``(points, r)``, orthonormal under the weights."""
+        return self._current[1].left_vectors
+
+    @property
+    def mean(self) -> Any:
+        """The mean snapshot that ``center=True`` removed, or None."""
+        return self._current[1].mean
