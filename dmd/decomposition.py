@@ -8,11 +8,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gramstream.dmd import varpro
-from gramstream.dmd.geometry import Geometry
+from gramstream.dmd.geometry import Geometry, GramGeometry
 from gramstream.dmd.history import History, Window
 from gramstream.dmd.linalg import powers, solve_normal
 from gramstream.dmd.noise import effective_channels, noise_edge, noise_level
 from gramstream.dmd.operator import Operator, Pairs
+from gramstream.kernels.cpu.spectrum import arrange, plain_dmd
 from gramstream.kernels.threads import serial_blas
 
 Rank: TypeAlias = int | Literal["auto"] | None
@@ -48,30 +49,60 @@ class Decomposition:
             raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
         pairs = history.pairs(delays)
         limit = self._signal_rank(history, pairs) if rank == "auto" else rank
-        self._operator = operator = Operator(pairs, limit, exact, method == "tls")
-        self.singular_values, self.eigs = operator.singular_values, operator.eigs
-        if self._optimized and len(self.eigs):
-            self.eigs, weights = self._optimize(history, exact)
-        else:
-            weights = history.lift(operator.weights, delays)
+        self._unscaled: np.ndarray | None = None
+        plain = delays == 1 and exact and (method, amplitude_method) == ("standard", "window")
+        if not (plain and isinstance(history, Window) and self._fit_compiled(pairs, limit)):
+            self._operator = Operator.fit(pairs, limit, exact, method == "tls")
+            self._fit(history, amplitude_method)
 
+    def _fit_compiled(self, pairs: Pairs, rank: int | None) -> bool:
+        """Try the kernel for the common case, and tell whether it applied."""
+        geometry = pairs.geometry
+        if not (isinstance(geometry, GramGeometry) and geometry.real and self.clock.unbroken):
+            return False
+        gram, most = np.ascontiguousarray(geometry.gram), min(geometry.channels, len(geometry) - 1)
+        cut = geometry.cut_at(gram.trace() - gram[-1, -1])
+        found = plain_dmd(gram, most if rank is None else min(rank, most), cut * cut)
+        if found is not None:
+            values, scaled, eigs, vectors, self._order, self._factors, sizes = found
+            self._operator = Operator(pairs, values, scaled.T, eigs, vectors.T)
+            self.eigs, self.all_amplitudes = eigs[self._order], sizes[None]
+        return found is not None
+
+    def _fit(self, history: History, amplitude_method: str) -> None:
+        eigs = self._operator.eigs
+        if self._optimized and len(eigs):
+            eigs, weights = self._optimize(history, self._operator.exact)
+        else:
+            weights = history.lift(self._operator.weights, self.delays)
+        self.eigs, self._unscaled = eigs, weights
         overlaps = history.geometry.inner(weights, weights)
         amplitudes = np.array(
             [
                 self._amplitudes(history, weights, overlaps, number, amplitude_method)
-                for number in range(len(history.clock.trajectories))
-            ]
+                for number in range(len(self.clock.trajectories))
+            ],
+            complex,
         )
-        norms = np.sqrt(np.maximum(overlaps.diagonal().real, 0))
-        sizes = np.abs(amplitudes[0]) * norms
-        if history.geometry.real:  # round-off must not decide the order within a conjugate pair
-            sizes = (sizes + sizes[np.arange(len(sizes)) + np.sign(self.eigs.imag).astype(int)]) / 2
-        order = np.argsort(-sizes, kind="stable")
-        self._order = order = order[norms[order] > 0]
-        scale = np.exp(1j * np.angle(amplitudes[0, order])) / norms[order]
-        self.eigs, self.weights = self.eigs[order], weights[:, order] * scale
-        self.all_amplitudes = amplitudes[:, order] / scale
-        self.all_amplitudes[0] = sizes[order]
+        norms = overlaps.diagonal().real.copy()
+        self._order, self._factors, sizes = arrange(
+            eigs, amplitudes[0], norms, history.geometry.real
+        )
+        self.eigs, self.all_amplitudes = (
+            eigs[self._order],
+            amplitudes[:, self._order] / self._factors,
+        )
+        self.all_amplitudes[0] = sizes
+
+    @property
+    def singular_values(self) -> np.ndarray:
+        return self._operator.singular_values
+
+    @functools.cached_property
+    @serial_blas
+    def weights(self) -> np.ndarray:
+        unscaled = self._operator.weights if self._unscaled is None else self._unscaled
+        return unscaled[:, self._order] * self._factors
 
     @property
     def amplitudes(self) -> np.ndarray:
@@ -145,11 +176,11 @@ class Decomposition:
 
     def _optimize(self, history: History, exact: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return the eigenvalues and the modes that fit all the snapshots best."""
-        basis, coordinates = history.principal(len(self.eigs))
+        basis, coordinates = history.principal(len(self._operator.eigs))
         coordinates = coordinates / np.abs(coordinates).max()
         parts = history.clock.trajectories
         samples = [(history.clock.steps[part], coordinates[:, part]) for part in parts]
-        eigs = varpro.refine(self.eigs, samples, history.geometry.real)
+        eigs = varpro.refine(self._operator.eigs, samples, history.geometry.real)
         fits = []
         for part in parts:
             correlations, wave_overlaps = history.correlate(self._waves(eigs, part)[0], part)

@@ -41,7 +41,7 @@ def choose_delays(
     # With few channels, noise and signal share every direction. With many, keep the signal's.
     few, edge = channels <= len(clock) / 4, level * noise_edge(channels, len(clock))
     kept = len(values) if few else len(values[values > edge][:rank])
-    cut = geometry.cut(values[0] ** 2)
+    cut = geometry.cut
     left_out = values[kept] if kept < len(values) else cut
     coordinates = adjoint(vectors[:, :kept] * values[:kept])
     signal = Window(CoordinateGeometry(coordinates, kept, cut), clock)

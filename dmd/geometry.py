@@ -20,7 +20,7 @@ RESOLVED = 1e-8
 
 
 def gram_resolution(size: int) -> float:
-    """Return the eigenvalue of a Gram matrix, relative to its largest, that round-off reaches."""
+    """Return the eigenvalue of a Gram matrix, relative to its trace, that round-off reaches."""
     return max(size, 16) * EPS
 
 
@@ -67,26 +67,28 @@ class GramGeometry:
         """Return the geometry of the snapshots less their mean."""
         gram = self.gram - self.gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
-        return GramGeometry(gram, self.channels, 0.0, self.cut(self.gram.trace().real))
+        return GramGeometry(gram, self.channels, 0.0, self.cut)
 
-    def cut(self, top: float) -> float:
-        """Return the largest singular value of round-off, when the top one is ``√top``."""
-        stored = self.rounding**2 * self.gram.trace().real
-        return max(math.sqrt(max(gram_resolution(len(self)) * top, stored, 0)), self.floor)
+    @property
+    def cut(self) -> float:
+        """The largest singular value that counts as round-off."""
+        return self.cut_at(self.gram.trace().real)
+
+    def cut_at(self, energy: float) -> float:
+        """Return `cut` for those of the snapshots whose squared norms add up to ``energy``."""
+        share = max(gram_resolution(len(self.gram)), self.rounding**2)
+        return max(math.sqrt(max(share * energy, 0)), self.floor)
 
     def singular_values(self) -> np.ndarray:
         """Return the singular values above round-off."""
-        return self._above_cut(np.linalg.eigvalsh(self.gram)[::-1][: self.channels])
+        squares = np.linalg.eigvalsh(self.gram)[::-1][: self.channels]
+        return np.sqrt(squares[squares > self.cut**2])
 
     def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return up to ``rank`` singular values above round-off, and their right vectors."""
-        count = min(len(self), self.channels, len(self) if rank is None else rank)
-        squares, vectors = leading_eigenpairs(self.gram, count)
-        values = self._above_cut(squares)
-        return values, vectors[:, : len(values)]
-
-    def _above_cut(self, squares: np.ndarray) -> np.ndarray:
-        return np.sqrt(squares[squares > self.cut(squares[0]) ** 2] if len(squares) else squares)
+        most = min(len(self), self.channels, len(self) if rank is None else rank)
+        squares, vectors = leading_eigenpairs(self.gram, most, self.cut**2)
+        return np.sqrt(squares), vectors
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class CoordinateGeometry:
     def stacked(self, parts: Sequence[Index]) -> CoordinateGeometry:
         rows = np.concatenate([self.coordinates[:, part] for part in parts])
         if len(rows) > 2 * rows.shape[1]:
-            rows = np.linalg.qr(rows, "r")
+            rows = np.asarray(np.linalg.qr(rows, "r"))
         return CoordinateGeometry(rows, self.channels * len(parts), self.floor * len(parts) ** 0.5)
 
     def combined(self, weights: np.ndarray) -> CoordinateGeometry:
@@ -126,7 +128,8 @@ class CoordinateGeometry:
         mean = self.coordinates.mean(axis=1, keepdims=True)
         return CoordinateGeometry(self.coordinates - mean, self.channels, self.floor)
 
-    def cut(self, top: float) -> float:
+    @property
+    def cut(self) -> float:
         return self.floor
 
     def singular_values(self) -> np.ndarray:
@@ -165,7 +168,7 @@ def window_geometry(
     between snapshots do not, and for integers they follow exactly from the Gram matrix.
     """
     exact = grams.dtype.kind == "i"
-    gram = grams[0].astype(float) if exact else grams[0]
+    gram = np.array(grams[0], float if exact else None, order="C")
     if exact or len(grams) > 1:
         energy, needed = gram.trace().real, min(len(gram), channels, (rank or len(gram)) + 1)
         # Steps are worth their slower algebra only where they are small, and the Gram is short.

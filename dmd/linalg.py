@@ -8,6 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import lapack
 
+from gramstream.kernels.cpu import eigen
+from gramstream.kernels.cpu.spectrum import SINGULAR
+
 EPS = float(np.finfo(np.float64).eps)
 #: Columns of a matrix: a slice where they are evenly spaced, which is faster.
 Index: TypeAlias = slice | np.ndarray
@@ -31,23 +34,13 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a @ np.ascontiguousarray(b).view(np.float64)).view(np.complex128)
 
 
-def leading_eigenpairs(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ``count`` largest eigenvalues of a Gram matrix, falling, and their vectors."""
-    size, scale = len(gram), gram.trace().real
-    if 4 * count <= size and count and scale > 0:
-        # Inverse iteration on the tridiagonal form finds a few vectors in half of eigh's time.
-        real = gram.dtype.kind != "c"
-        reduce, expand = (lapack.dsytrd, lapack.dormqr) if real else (lapack.zhetrd, lapack.zunmqr)
-        blocked = max(size // 256 * 32 * size, size)
-        packed, diagonal, beside, tau, _ = reduce(gram / scale, 1, blocked, overwrite_a=True)
-        values = lapack.dsterf(diagonal, beside)[0][-count:]
-        one_block = np.ones(size, np.int32)
-        vectors, failed = lapack.dstein(diagonal, beside, values, one_block, one_block * size)
-        if not failed:
-            vectors = vectors.astype(gram.dtype, copy=False)
-            vectors[1:] = expand("L", "N", packed[1:, :-1], tau, vectors[1:], count)[0]
-            return values[::-1] * scale, vectors[:, ::-1]
+def leading_eigenpairs(gram: np.ndarray, most: int, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to ``most`` eigenvalues of a Gram matrix above ``floor``, and their vectors."""
+    if gram.dtype.kind != "c" and 3 * most <= len(gram) and len(gram) > 32:
+        values, rows = eigen.leading_eigenpairs(np.array(gram, order="C"), len(gram), most, floor)
+        return values, rows.T
     values, vectors = np.linalg.eigh(gram)
+    count = min(most, np.count_nonzero(values > floor))
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
@@ -74,7 +67,7 @@ def solve_normal(
     if not len(matrix):
         return right
     factor, solution, failed = lapack.zposv(matrix, right)
-    if not failed and (factor.diagonal().real ** 2 > 1e-10 * matrix.diagonal().real).all():
+    if not failed and (factor.diagonal().real ** 2 > SINGULAR * matrix.diagonal().real).all():
         return solution
     scale = np.sqrt(np.maximum(matrix.diagonal().real, np.finfo(float).tiny))
     scale = np.outer(scale, scale)

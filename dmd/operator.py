@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gramstream.dmd.geometry import Geometry
 from gramstream.dmd.linalg import Index, eigenpairs, embed, product, solve_normal
-
-#: Below this modulus an exact mode is mostly round-off, and the projected one stands in.
-ZERO_EIGENVALUE = 1e-5
+from gramstream.kernels.cpu.spectrum import ZERO_EIGENVALUE
 
 
 class Pairs(NamedTuple):
@@ -21,38 +20,64 @@ class Pairs(NamedTuple):
     after: Index
 
 
+@dataclass
 class Operator:
-    """With ``X₁ = UΣVᴴ`` and ``P = VΣ⁻¹``, the matrix ``UᴴX₂P`` and its eigenpairs.
+    """With ``X₁ = UΣVᴴ`` and ``P = VΣ⁻¹``, the eigenpairs of ``UᴴX₂P``.
 
-    Vectors are held as weights on the snapshots of ``pairs``. With ``total``, both sides are
-    first projected on their joint leading right singular vectors, which removes the bias that
-    noise in ``X₁`` causes (total least squares).
+    Vectors are held as weights on the snapshots of ``pairs``.
     """
 
-    def __init__(
-        self, pairs: Pairs, rank: int | None, exact: bool = True, total: bool = False
-    ) -> None:
-        self._geometry, before, after = pairs
-        geometry = self._geometry
-        self.singular_values, vectors = geometry.stacked([before]).svd(rank)
-        if total and len(self.singular_values):
-            joint = geometry.stacked([before, after]).svd(len(self.singular_values))[1]
-            projected = embed(joint, before, len(geometry))
-            self.singular_values, turn = geometry.combined(projected).svd()
+    pairs: Pairs
+    singular_values: np.ndarray
+    scaled: np.ndarray  # P
+    eigs: np.ndarray
+    vectors: np.ndarray
+    exact: bool = True
+
+    @classmethod
+    def fit(cls, pairs: Pairs, rank: int | None, exact: bool, total: bool) -> Operator:
+        """Return the least-squares operator, or with ``total`` the total-least-squares one.
+
+        That first projects both sides on their joint leading right singular vectors, which
+        removes the bias that noise in ``X₁`` causes.
+        """
+        geometry, before, after = pairs
+        values, vectors = geometry.stacked([before]).svd(rank)
+        if total and len(values):
+            joint = geometry.stacked([before, after]).svd(len(values))[1]
+            values, turn = geometry.combined(embed(joint, before, len(geometry))).svd()
             vectors = joint @ turn
-        scaled = vectors / self.singular_values
-        self._basis = embed(scaled, before, len(geometry))  # U
-        self._image = embed(scaled, after, len(geometry))  # where the map takes U
-        self.eigs, self._vectors = eigenpairs(geometry.project(self._basis, self._image))
-        self._exact = np.abs(self.eigs) > (ZERO_EIGENVALUE if exact else np.inf)
-        #: The modes, not yet scaled.
-        self.weights = product(self._image, self._vectors)
-        if not self._exact.all():
-            self.weights = np.where(self._exact, self.weights, self._basis @ self._vectors)
+        scaled = vectors / values
+        matrix = geometry.project(*(embed(scaled, side, len(geometry)) for side in (before, after)))
+        return cls(pairs, values, scaled, *eigenpairs(matrix), exact)
+
+    @property
+    def _geometry(self) -> Geometry:
+        return self.pairs.geometry
+
+    @property
+    def _basis(self) -> np.ndarray:
+        """``U``."""
+        return embed(self.scaled, self.pairs.before, len(self._geometry))
+
+    @property
+    def _image(self) -> np.ndarray:
+        """Where the map takes ``U``."""
+        return embed(self.scaled, self.pairs.after, len(self._geometry))
+
+    @property
+    def _exact(self) -> np.ndarray:
+        return np.abs(self.eigs) > (ZERO_EIGENVALUE if self.exact else np.inf)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The modes, not yet scaled."""
+        exact, weights = self._exact, product(self._image, self.vectors)
+        return weights if exact.all() else np.where(exact, weights, self._basis @ self.vectors)
 
     def residuals(self) -> np.ndarray:
         """Return ``‖Au - λu‖`` for each projected unit mode ``u``, measured on the data."""
-        misses = self._image @ self._vectors - self._basis @ self._vectors * self.eigs
+        misses = self._image @ self.vectors - self._basis @ self.vectors * self.eigs
         return np.sqrt(np.maximum(self._geometry.inner(misses, misses).diagonal().real, 0))
 
     def residuals_at(self, eigs: np.ndarray) -> np.ndarray:
@@ -70,7 +95,7 @@ class Operator:
     def fast_amplitudes(self, snapshot: int) -> np.ndarray:
         """Return ``(WΛ)⁻¹Uᴴx``; a projected mode needs no division by its eigenvalue."""
         coordinates = self._geometry.project(self._basis, self._one(snapshot))[:, 0]
-        amplitudes = np.linalg.lstsq(self._vectors, coordinates, rcond=1e-10)[0]
+        amplitudes = np.linalg.lstsq(self.vectors, coordinates, rcond=1e-10)[0]
         return amplitudes / np.where(self._exact, self.eigs, 1)
 
     def _one(self, snapshot: int) -> np.ndarray:

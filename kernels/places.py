@@ -16,6 +16,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numba
 import numpy as np
 
+from gramstream.kernels.cpu.copy import copy
 from gramstream.kernels.dtypes import stored_type
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
@@ -75,8 +76,6 @@ class _Host:
         return to_host(array)
 
     def copy(self, source: Array, target: np.ndarray) -> None:
-        from gramstream.kernels.cpu.copy import copy
-
         copy(to_host(source), target)
 
     def export(self, array: np.ndarray) -> np.ndarray:

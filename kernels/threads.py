@@ -11,7 +11,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from types import FrameType
 from typing import Any, TypeVar
@@ -27,18 +27,36 @@ SPAN_WORK = 1 << 20
 MAX_SPANS = 64
 
 
+def span_length(length: int, work: float, align: int = 1, most: int = MAX_SPANS) -> int:
+    """Return the length of the spans that share out ``range(length)``.
+
+    ``work`` is the cost of the whole range in bytes or multiply-adds; a small job is one span.
+    Spans start at multiples of ``align``, and never depend on the thread count.
+    """
+    count = min(most, int(work // SPAN_WORK))
+    return max(length if count <= 1 else min(-(-length // (count * align)) * align, length), 1)
+
+
+def on_threads(worker: Callable[[], object], most: int) -> None:
+    """Call ``worker`` here and on idle threads, up to ``most`` in all; each takes what is left."""
+    others = min(most, numba.config.NUMBA_NUM_THREADS) - 1
+    helpers = [_pool.submit(worker) for _ in range(others)]
+    try:
+        worker()
+    finally:
+        # Cancelling helpers that never started keeps nested and concurrent calls from waiting.
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+
+
 def map_spans(
     task: Callable[[int, int], T], length: int, work: float, align: int = 1, most: int = MAX_SPANS
 ) -> list[T]:
-    """Return ``task(start, stop)`` for consecutive spans of ``range(length)``, in order.
-
-    ``work`` is the cost of the whole range in bytes or multiply-adds; small jobs run inline as
-    one span. Spans start at multiples of ``align``, and never depend on the thread count.
-    """
-    count = min(most, int(work // SPAN_WORK), -(-length // align))
-    if count <= 1:
+    """Return ``task(start, stop)`` for the spans of `span_length`, in order."""
+    step = span_length(length, work, align, most)
+    if step >= length:
         return [task(0, length)]
-    step = -(-length // (count * align)) * align
     results: dict[int, T] = {}
     starts = iter(range(0, length, step))
 
@@ -50,15 +68,7 @@ def map_spans(
             for _ in starts:  # after an error, leave nothing for the other threads
                 pass
 
-    helpers = [_pool.submit(drain) for _ in range(min(count, numba.config.NUMBA_NUM_THREADS) - 1)]
-    try:
-        drain()
-    finally:
-        # Cancelling helpers that never started keeps nested and concurrent calls from waiting.
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+    on_threads(drain, -(-length // step))
     return [results[start] for start in sorted(results)]
 
 
@@ -82,9 +92,10 @@ class _SerialBlas(ContextDecorator):
 
                 self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
             if self._depth == 0:
-                self._saved = [(blas, blas.get_num_threads()) for blas in self._libraries]
-                for blas, _ in self._saved:
-                    blas.set_num_threads(1)
+                for blas in self._libraries:
+                    if (threads := blas.get_num_threads()) != 1:
+                        self._saved.append((blas, threads))
+                        blas.set_num_threads(1)
             self._depth += 1
 
     def __exit__(self, *error: object) -> None:

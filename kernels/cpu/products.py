@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gramstream.kernels.cpu.jit import inline, kernel
-from gramstream.kernels.cpu.simd import REGISTER_BITS, lane_sum, load, multiply_add, prefetch, zeros
+from gramstream.kernels.cpu.simd import (
+    REGISTER_BITS,
+    lane_sum,
+    load,
+    multiply_add,
+    next_ticket,
+    prefetch,
+    zeros,
+)
 from gramstream.kernels.cpu.tiles import has_contiguous_rows, tile_width, tiles
 from gramstream.kernels.ring import Rows
-from gramstream.kernels.threads import MAX_SPANS, map_spans, serial_blas
+from gramstream.kernels.threads import MAX_SPANS, map_spans, on_threads, serial_blas, span_length
 
-TILE_BYTES = 1 << 15  # of one staged vector; long enough for the hardware to prefetch rows
+ROW_BYTES = 1 << 16  # of a tile for one or two vectors: long runs let the hardware prefetch
+STAGED_BYTES = 1 << 15  # of a tile's vectors otherwise, so that they stay in cache
 BLAS_VECTORS = 48  # from here on BLAS wins, unless the data are 8-bit
 PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
 
@@ -81,8 +91,8 @@ def _stage(source: Any, left: int, size: int, staged: Any) -> None:
                 turned[2 * j], turned[2 * j + 1] = plain[2 * j + 1], -plain[2 * j]
 
 
-@kernel
-def _products(ring: Any, source: Any, start: int, stop: int, staged: Any, out: Any) -> None:
+@inline
+def _span(ring: Any, source: Any, start: int, stop: int, staged: Any, out: Any) -> None:
     """Add the products over columns ``start:stop`` to ``out``, eight sums at a time."""
     rows, first, count = ring
     lanes, tile = REGISTER_BITS // 8 // staged.itemsize, staged.shape[1]
@@ -119,80 +129,93 @@ def _products(ring: Any, source: Any, start: int, stop: int, staged: Any, out: A
                         out[v, i + k] += out.dtype.type(rows[four[k], left + j] * staged[v, j])
 
 
-_UNWEIGHTED = np.empty(0)
+@kernel
+def _products(ring: Any, source: Any, plan: Any, kind: Any, tickets: Any, partials: Any) -> None:
+    """Fill the spans' ``partials`` that no other thread has taken; ``kind`` has the staged type."""
+    span, tile, backwards = plan
+    staged = np.empty((partials.shape[1], tile), kind.dtype)
+    while True:
+        ticket = next_ticket(tickets)
+        if ticket >= len(partials):
+            break
+        part = len(partials) - 1 - ticket if backwards else ticket
+        stop = min((part + 1) * span, ring[0].shape[1])
+        _span(ring, source, part * span, stop, staged, partials[part])
 
 
-class _Product(NamedTuple):
-    rows: Rows
-    vectors: Rows
-    steps: bool
-    weights: np.ndarray
-    dtype: np.dtype
+_UNWEIGHTED, _BYTES = np.empty(0), np.empty(0, np.int16)
+# Every other pass runs backwards, to start on what the last one left in cache. Sums are the same.
+_backwards = itertools.cycle((False, True))
 
-    @property
-    def exact_bytes(self) -> bool:
-        return (
-            self.rows.array.dtype == self.vectors.array.dtype == np.uint8 and self.dtype.kind == "i"
-        )
 
-    def by_simd(self, start: int, stop: int) -> np.ndarray:
-        rows, vectors, steps, weights, dtype = self
-        # Complex rows are read as real ones. Against x they give the real part of the product,
-        # and against x turned by a quarter, the imaginary part.
-        a, b, turn = rows.array, vectors.array, dtype.kind == "c"
-        if turn:
-            a, b, start, stop = a.view(a.real.dtype), b.view(b.real.dtype), 2 * start, 2 * stop
-        count = vectors.length * (1 + steps)
-        tile = max(min(TILE_BYTES // (2 if self.exact_bytes else 8), stop - start), 1)
-        staged = np.empty((count * (1 + turn), tile), np.int16 if self.exact_bytes else np.float64)
-        sums = np.zeros((len(staged), -(-rows.length // 8) * 8), np.float64 if turn else dtype)
-        _products(
-            (a, *rows[1:]), (b, *vectors[1:], steps, turn, weights), start, stop, staged, sums
-        )
-        sums = sums[:, : rows.length]
-        if not turn:
-            return sums
-        joined = np.empty((count, rows.length), dtype)
-        joined.real, joined.imag = sums[:count], sums[count:]
-        return joined
+def _by_simd(
+    rows: Rows,
+    vectors: Rows,
+    out: np.ndarray,
+    steps: bool,
+    weights: np.ndarray,
+    work: float,
+    most: int,
+) -> None:
+    # Complex rows are read as real ones. Against x they give the real part of the product, and
+    # against x turned by a quarter, the imaginary part.
+    a, b, turn = rows.array, vectors.array, out.dtype.kind == "c"
+    if turn:
+        a, b = a.view(a.real.dtype), b.view(b.real.dtype)
+    kind = _BYTES if a.itemsize == b.itemsize == 1 and out.dtype.kind == "i" else _UNWEIGHTED
+    count, span = len(out) * (1 + turn), span_length(a.shape[1], work, 256, most)
+    longest = ROW_BYTES // a.itemsize if count <= 2 else STAGED_BYTES // kind.itemsize
+    tile = -(-span // (-(-span // longest) * 32)) * 32  # equal tiles of whole registers
+    shape = max(-(-a.shape[1] // span), 1), count, -(-rows.length // 8) * 8
+    partials, tickets = np.zeros(shape, float if turn else out.dtype), np.zeros(1, np.int64)
+    ring, source = (a, *rows[1:]), (b, *vectors[1:], steps, turn, weights)
+    plan = span, tile, next(_backwards)
+    on_threads(lambda: _products(ring, source, plan, kind, tickets, partials), len(partials))
+    sums = _total(partials)[:, : rows.length]
+    if turn:
+        out.real, out.imag = sums[: len(out)], sums[len(out) :]
+    else:
+        out[...] = sums
 
-    def by_blas(self, start: int, stop: int) -> np.ndarray:
-        rows, vectors, _, weights, dtype = self
-        sums = np.zeros((vectors.length, rows.length), dtype)
-        width = tile_width(rows.length)
-        others = None if vectors is rows else tiles(vectors, start, stop, width)
-        with np.errstate(all="ignore"):
-            for left, tile in zip(itertools.count(start, width), tiles(rows, start, stop, width)):
-                other = tile if others is None else next(others)
-                if len(weights):
-                    other = other * weights[left : left + tile.shape[1]]
-                # A tile's sums of 16-bit products stay below 2**53, so integers come out exact.
-                sums += (other @ (tile.conj() if tile.dtype.kind == "c" else tile).T).astype(
-                    dtype, copy=False
-                )
-        return sums
+
+def _blas_span(
+    rows: Rows, vectors: Rows, weights: np.ndarray, dtype: Any, start: int, stop: int
+) -> np.ndarray:
+    sums = np.zeros((vectors.length, rows.length), dtype)
+    width = tile_width(rows.length)
+    others = None if vectors is rows else tiles(vectors, start, stop, width)
+    with np.errstate(all="ignore"):
+        for left, tile in zip(itertools.count(start, width), tiles(rows, start, stop, width)):
+            other = tile if others is None else next(others)
+            if len(weights):
+                other = other * weights[left : left + tile.shape[1]]
+            product = other @ (tile.conj() if tile.dtype.kind == "c" else tile).T
+            # A tile's sums of 16-bit products stay below 2**53, so integers come out exact.
+            sums += product.astype(dtype, copy=False)
+    return sums
+
+
+def _total(partials: Any) -> np.ndarray:
+    if len(partials) == 1:
+        return partials[0]
+    with np.errstate(all="ignore"):
+        return np.add.reduce(partials)
 
 
 def products(rows: Rows, vectors: Rows, out: np.ndarray, steps: bool, weights: Any) -> None:
     """Do `gramstream.kernels.launch.products`, reading the rows once."""
     a, b = rows.array, vectors.array
-    job = _Product(rows, vectors, steps, _UNWEIGHTED if weights is None else weights, out.dtype)
-    simd = steps or (
+    weights = _UNWEIGHTED if weights is None else weights
+    work = a.shape[1] * rows.length * max(a.itemsize, len(out) / 2) / 2
+    most = min(MAX_SPANS, PARTIAL_BYTES // out.nbytes)
+    if steps or (
         has_contiguous_rows(a)
         and has_contiguous_rows(b)
         and (a.dtype.kind == "c") == (b.dtype.kind == "c")
-        and (vectors.length < BLAS_VECTORS or job.exact_bytes)
-    )
-    width = a.shape[1]
-    work = width * rows.length * max(a.itemsize, len(out) / 2) / 2
-    most = min(MAX_SPANS, PARTIAL_BYTES // out.nbytes)
-    if simd:
-        partials = map_spans(job.by_simd, width, work, 1024, most)
+        and (vectors.length < BLAS_VECTORS or a.itemsize == b.itemsize == 1)
+    ):
+        _by_simd(rows, vectors, out, steps, weights, work, most)
     else:
+        task = functools.partial(_blas_span, rows, vectors, weights, out.dtype)
         with serial_blas:
-            partials = map_spans(job.by_blas, width, work, 256, most)
-    if len(partials) == 1:
-        out[...] = partials[0]
-    else:
-        with np.errstate(all="ignore"):
-            np.sum(partials, axis=0, out=out)
+            out[...] = _total(map_spans(task, a.shape[1], work, 256, most))

@@ -121,3 +121,14 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def next_ticket(typing: Any, counter: Any) -> Any:
+    """Add one to ``counter[0]`` atomically, and return what it held: threads share out work so."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(counter)(context, builder, values[0])
+        return builder.atomic_rmw("add", view.data, view.data.type.pointee(1), "monotonic")
+
+    return counter.dtype(counter), generate
