@@ -131,7 +131,7 @@ class DynamicTexture(BaseEstimator):
             block = form[start:stop, start:stop]
             value = np.linalg.eigvals(block)[0]
             steady = abs(value) < 1 + unexplained + 1e-7 and abs(value - 1) > slowest
-            limit = 1 - (min(unexplained, slowest) if steady else slowest)
+            limit = 1 - (min(unexplained / 2, slowest) if steady else slowest)
             block *= limit / max(abs(value), limit)
         return basis @ form @ basis.T
 

@@ -15,7 +15,7 @@ from gramstream.kernels.places import Device, check_device, choose_place, to_hos
 from gramstream.kernels.textures import cell_means
 from gramstream.kernels.threads import serial_blas
 
-THRESHOLD = 3.0
+THRESHOLD = 2.5
 _CELLS = 2000  # in a thumbnail
 _BATCH = 256  # thumbnails that are compared at once
 _SPAN = 6  # frames that span the subspace on each side of a cut
@@ -99,18 +99,20 @@ def _thumbnails(frames: Any, device: Device) -> Iterator[np.ndarray]:
             count += len(means)
             waiting.append(means)
             if sum(map(len, waiting)) >= _BATCH:
-                yield _detail(np.concatenate(waiting, dtype=np.float64))
+                yield _detail(np.concatenate(waiting))
                 waiting = []
     if waiting:
-        yield _detail(np.concatenate(waiting, dtype=np.float64))
+        yield _detail(np.concatenate(waiting))
 
 
 def _detail(means: np.ndarray) -> np.ndarray:
     """Remove the lighting, which unrelated scenes share; blank frames all get one direction."""
-    detail = (means - ndimage.uniform_filter(means, 9, axes=(1, 2))).reshape(len(means), -1)
-    brightness = abs(means.mean(axis=(1, 2))) * np.sqrt(detail.shape[1])
-    vectors = np.column_stack([detail, _BLANK * brightness + 1e-100])
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    lighting = ndimage.uniform_filter(means, 9, axes=(1, 2)).reshape(len(means), -1)
+    means, vectors = means.reshape(lighting.shape), np.empty((len(means), lighting.shape[1] + 1))
+    np.subtract(means, lighting, out=vectors[:, :-1])
+    vectors[:, -1] = _BLANK * abs(means.mean(axis=1)) * np.sqrt(means.shape[1]) + 1e-100
+    vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None]
+    return vectors
 
 
 @serial_blas
@@ -118,8 +120,11 @@ def _novelty(vectors: np.ndarray) -> np.ndarray:
     """Return the novelty at the middle of each run of ``2 * _SPAN`` vectors."""
     if len(vectors) < 2 * _SPAN:
         return np.zeros(0)
-    runs = sliding_window_view(vectors, 2 * _SPAN, axis=0)
-    grams = runs.mT @ runs
+    band = np.empty((2 * _SPAN, len(vectors)))  # runs overlap, so take each product once
+    for lag, row in enumerate(band):
+        np.vecdot(vectors[lag:], vectors[: len(row) - lag], out=row[: len(row) - lag])
+    i, j = np.indices((2 * _SPAN, 2 * _SPAN))
+    grams = band[abs(i - j), np.minimum(i, j) + np.arange(len(vectors) - len(i) + 1)[:, None, None]]
     explained = np.full(len(grams), 1e-4)
     past, future = slice(_SPAN), slice(_SPAN, None)
     for basis, others in (past, future), (future, past):
