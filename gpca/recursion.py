@@ -14,11 +14,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count
+from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count, factors
 from gramstream.kernels.places import to_host
 from gramstream.kernels.points import as_points
-from gramstream.kernels.polynomials import veronese_gram
+from gramstream.kernels.polynomials import polynomial, veronese, veronese_gram
+
+_BLOCK = 96  # points whose steps are taken together
 
 
 def first_coefficients(dimension: int, degree: int) -> np.ndarray:
@@ -50,3 +53,57 @@ def gradient_step(coefficients: np.ndarray, gram: np.ndarray, mu: float = 1.0) -
     stepped = coefficients.copy()
     stepped[:-1] -= mu * (free @ coefficients) / (1 + mu * free.trace())
     return stepped
+
+
+def gradient_steps(coefficients: np.ndarray, X: np.ndarray, degree: int, mu: float) -> np.ndarray:
+    """Return the coefficients after a step on each ``X[t]`` of a ``(T, P, D)`` host array.
+
+    Each step's values ``cᵀν`` are linear in those of the steps before it, so a run of steps with
+    few points is one triangular solve.
+    """
+    each, coefficients = X.shape[1], coefficients.copy()
+    if each > _BLOCK // 4:
+        for points in X:
+            coefficients = gradient_step(coefficients, embedded_gram(points, degree), mu)
+        return coefficients
+    run = min(_BLOCK // each, len(X)) or 1
+    times = np.arange(run * each) // each
+    earlier = 1.0 * (times[:, None] > times)
+    for start in range(0, len(X), run):
+        embedded = veronese(X[start : start + run].reshape(-1, X.shape[2]), degree)
+        free, size = embedded[:, :-1], len(embedded)
+        squares = np.einsum("ij,ij->i", free, free).reshape(-1, each).sum(axis=1)
+        moves = free.T * (mu / (1 + mu * squares)).repeat(each)
+        effects, values = free @ moves * earlier[:size, :size], embedded @ coefficients
+        values = solve_triangular(
+            effects, values, lower=True, unit_diagonal=True, check_finite=False
+        )
+        coefficients[:-1] -= moves @ values
+    return coefficients
+
+
+def factor_normals(coefficients: np.ndarray, degree: int, X: np.ndarray) -> np.ndarray:
+    """Return the ``(degree, D)`` normals of the polynomial's factors, each ending in one.
+
+    A line along the last axis meets each hyperplane once, and the gradient there is its normal.
+    Of the lines through the rows of ``X``, the one with the clearest crossings is used.
+
+    >>> factor_normals(np.array([-2.0, -1.0, 1.0]), 2, np.array([[1.0, 0.0]]))
+    array([[ 1.,  1.],
+           [-2.,  1.]])
+    """
+    count, dimension = X.shape
+    lines = np.column_stack([X[:, :-1], np.ones(count)])
+    powers = (factors(dimension, degree) == dimension - 1).sum(axis=1)
+    companions = np.tile(np.eye(degree, k=-1), (count, 1, 1))
+    terms = veronese(lines, degree) * coefficients
+    companions[:, :, -1] = -terms @ (powers[:, None] == np.arange(degree))
+    roots = np.sort(np.linalg.eigvals(companions).real)
+    best = np.argmax(np.diff(roots).min(axis=1, initial=np.inf))
+    crossings = np.column_stack([np.tile(lines[best, :-1], (degree, 1)), roots[best]])
+    gradients = polynomial(crossings, coefficients, degree)[1]
+    slopes = gradients[:, -1:]
+    clear = abs(slopes) > 1e-9 * abs(gradients).max(axis=1, keepdims=True)
+    # Where factors coincide the gradient vanishes; their mean is the last coefficients' slope.
+    normals = np.tile(np.append(coefficients[powers == degree - 1] / degree, 1.0), (degree, 1))
+    return np.divide(gradients, slopes, out=normals, where=clear)

@@ -1,0 +1,255 @@
+"""The modes of a switched ARX system, as the mixture of regressions with the shortest description.
+
+Everything here works on a bounded sample, held as ``(D + 1, S)`` columns of a size near one, with
+the output last. Modes are added one at a time, from three kinds of first guess: the factors of the
+vanishing polynomial, the halves of a mode, and fits to a few of the rows that are explained worst.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gramstream.gpca.algebra import TINY, hyperplane_distances, unit_rows
+from gramstream.kernels.monomials import monomial_count
+from gramstream.kernels.regression import FREEDOM, PEAK, Modes, Rows, Sums, mode_sums
+
+#: Modes that are found at most when their number is not given.
+MAX_FOUND = 10
+MAX_MONOMIALS = 220  # of a polynomial that gives a first guess
+LEAST_NOISE = 1e-12
+EXACT = 1e-9
+#: How far a mode's noise may lie below the typical row's, and a found mode's above it.
+NOISE_RANGE = 4.0
+RIDGE = 1e-14
+OUTLIER_DENSITY = 0.1
+SEEDS = 96
+
+
+class Model(NamedTuple):
+    """Modes, their sums over the rows, and the length of the description in nats."""
+
+    modes: Modes
+    sums: Sums
+    length: float
+
+    @property
+    def count(self) -> int:
+        return len(self.modes.scales)
+
+
+def solve(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Solve a stack of normal equations, with a ridge at the level of rounding."""
+    ridge = RIDGE * np.einsum("kii->k", grams)[:, None, None] + 1e-200
+    return np.linalg.solve(grams + ridge * np.eye(grams.shape[1]), targets[..., None])[..., 0]
+
+
+def typical(modes: Modes) -> float:
+    """Return the noise of the median row."""
+    pairs = sorted(zip(modes.scales.tolist(), modes.priors.tolist(), strict=True))
+    rest = sum(prior for _, prior in pairs) / 2
+    return next(scale for scale, prior in pairs if (rest := rest - prior) <= 0)
+
+
+def maximise(modes: Modes, sums: Sums, least: float) -> Modes:
+    """Return the modes that fit ``sums`` best, with no less noise than ``least``."""
+    scatters, size = sums.scatters, modes.coefficients.shape[1]
+    counts, crossed = scatters[:, -1, -1], scatters[:, :size, size]
+    steps = solve(scatters[:, :size, :size], crossed) * (counts > 1e-3)[:, None]
+    before = scatters[:, size, size]
+    squares = np.maximum(before - (steps * crossed).sum(axis=1), 1e-12 * before)
+    # The coefficients absorb part of the noise; a row of typical noise keeps a small mode sane.
+    usual = min(typical(modes), 1e3 * math.sqrt(squares.sum() / (counts.sum() + TINY)))
+    variances = (squares + 1e-2 * usual**2) / np.maximum(counts - size, 1e-2 + counts / 8)
+    total = counts.sum() + sums.outliers + 1
+    floor = OUTLIER_DENSITY * (sums.outliers + 0.1) / total
+    fitted = Modes(modes.coefficients + steps, np.sqrt(variances), (counts + 0.1) / total, floor)
+    return fitted._replace(
+        scales=fitted.scales.clip(max(typical(fitted) / NOISE_RANGE, least), 1e6)
+    )
+
+
+def pick(modes: Modes, which: np.ndarray) -> Modes:
+    """Return some of the modes, by a mask or by their numbers."""
+    return Modes(modes.coefficients[which], modes.scales[which], modes.priors[which], modes.floor)
+
+
+class Search:
+    """Fits modes to ``columns``, whose noise is known to be at least ``least``."""
+
+    def __init__(self, columns: np.ndarray, least: float = LEAST_NOISE) -> None:
+        self.rows, self.least = Rows.of(columns), least
+        self.x, self.y = self.rows.signals[:-1], self.rows.signals[-1]
+        self.width, self.size = self.x.shape
+        self.price = (self.width + 2) * max(math.log(self.size) / 2, 3)  # of one mode
+
+    def evaluate(self, modes: Modes) -> Model:
+        sums = mode_sums(self.rows, modes)
+        return Model(modes, sums, len(modes.scales) * self.price - sums.likelihood)
+
+    def polish(self, model: Model, steps: int = 60, tolerance: float = 2e-4) -> Model:
+        """Refit until a step gains less than ``tolerance`` nats a row."""
+        for _ in range(steps):
+            before, model = model, self.evaluate(maximise(model.modes, model.sums, self.least))
+            if abs(before.length - model.length) < tolerance * self.size:
+                break
+        return model
+
+    def best(self, n: int | None, start: Modes | None = None) -> Model:
+        """Return the best model found, of ``n`` modes if given. ``start`` is one more guess."""
+        model = self.polish(self.evaluate(self.fitted(np.ones((1, self.size)))))
+        given = None if start is None else self.polish(self.evaluate(start))
+        ladder, failures = {1: model}, 0
+        most = n + 2 if n else max(min(MAX_FOUND, self.size // (3 * self.width)), 1)
+        while model.count < (n or 1) or (
+            model.count < most and failures < 2 and not self.exact(model)
+        ):
+            grown = self.grow(model, polynomial=model.count < (n or MAX_FOUND))
+            if given and given.count == grown.count and given.length < grown.length:
+                grown = given
+            useful = self.improves(grown, model) and self.gap(grown.modes) > 1
+            failures = 0 if useful or grown.count <= (n or 0) else failures + 1
+            ladder[grown.count] = model = grown
+        if given and given.count not in ladder:
+            ladder[given.count] = given
+        for count in sorted(ladder, reverse=True):  # a surplus mode may have led out of a trap
+            if count > (n or 1):
+                smaller = self.shrink(ladder[count])
+                if count - 1 not in ladder or smaller.length < ladder[count - 1].length:
+                    ladder[count - 1] = smaller
+        chosen = ladder[n or 1]
+        for count in [] if n else sorted(ladder):
+            if self.improves(ladder[count], chosen) and self.sound(ladder[count]):
+                chosen = ladder[count]
+        return self.polish(chosen, 100, 1e-6)
+
+    def improves(self, model: Model, other: Model) -> bool:
+        return model.length < other.length - 1e-3 * self.size
+
+    def sound(self, model: Model) -> bool:
+        """Tell whether each mode is a system of its own, not a patch on the noise or outliers."""
+        modes, counts = model.modes, model.sums.scatters[:, -1, -1]
+        outputs = np.sqrt(self.shares(modes) @ self.y**2 / (counts + 1e-9))
+        thin = modes.scales < np.maximum(2 * NOISE_RANGE * typical(modes), outputs / 8)
+        return bool(thin.all() and counts.min() > 1.5 * self.width + 2 and self.gap(modes) > 1)
+
+    def gap(self, modes: Modes) -> float:
+        """Return how far apart the closest two modes are; the shape of noise explains up to one."""
+        predictions, shares, least = modes.coefficients @ self.x, self.shares(modes), math.inf
+        for i, j in itertools.combinations(range(len(shares)), 2):
+            weights, gaps = shares[i] + shares[j] + TINY, abs(predictions[i] - predictions[j])
+            mean = weights @ gaps / weights.sum()
+            spread = math.sqrt(weights @ (gaps - mean) ** 2 / weights.sum())
+            # Two modes a constant apart also describe one mode with flat-topped noise.
+            least = min(least, max(spread / 0.9, mean / 4.5) / modes.scales[[i, j]].max())
+        return least
+
+    def exact(self, model: Model) -> bool:
+        """Tell whether the modes explain the rows to rounding."""
+        used = model.sums.scatters[:, -1, -1] > 0.5
+        return bool((model.modes.scales[used] < EXACT).all() and model.sums.outliers < self.width)
+
+    def densities(self, modes: Modes) -> np.ndarray:
+        """Return the ``(n, S)`` density of each row in each mode, times the mode's prior."""
+        z = (self.y - modes.coefficients @ self.x) / modes.scales[:, None]
+        return (PEAK * modes.priors / modes.scales)[:, None] * _bell(z)
+
+    def shares(self, modes: Modes) -> np.ndarray:
+        """Return the ``(n, S)`` probability that each row belongs to each mode."""
+        densities = self.densities(modes)
+        return densities / (densities.sum(axis=0) + modes.floor)
+
+    def grow(self, model: Model, polynomial: bool = False) -> Model:
+        """Return the best model with one more mode. Guesses race, and the slow half drops out."""
+        field = [self.evaluate(modes) for modes in self._guesses(model, polynomial)]
+        while len(field) > 1:
+            field = sorted((self.polish(each, 5) for each in field), key=lambda each: each.length)
+            field = field[: len(field) // 2]
+        return self.polish(field[0])
+
+    def shrink(self, model: Model) -> Model:
+        """Return the best model with one mode fewer."""
+        others = ~np.eye(model.count, dtype=bool)
+        field = [self.polish(self.evaluate(pick(model.modes, keep)), 2) for keep in others]
+        return self.polish(min(field, key=lambda each: each.length))
+
+    def _guesses(self, model: Model, polynomial: bool) -> Iterator[Modes]:
+        modes, count = model.modes, model.count + 1
+        if polynomial and monomial_count(self.width + 1, count) <= min(MAX_MONOMIALS, self.size):
+            yield self._factors(count)
+        shares = self.shares(modes)
+        for k in np.argsort(-modes.scales * modes.priors**0.25)[:3]:
+            for direction in self._directions(modes, k, shares[k]):
+                halves = pick(modes, np.append(np.arange(model.count), k))
+                halves.coefficients[[k, -1]] += np.outer([1, -1], direction)
+                halves.priors[[k, -1]] /= 2
+                halves.scales[[k, -1]] *= 0.7
+                yield halves
+        for extra in self._extras(modes, 1 - shares.sum(axis=0)):
+            coefficients, scales, priors = map(
+                np.concatenate, zip(modes[:3], extra[:3], strict=True)
+            )
+            yield Modes(coefficients, scales, priors / priors.sum(), modes.floor)
+
+    def fitted(self, weights: np.ndarray) -> Modes:
+        """Return the least-squares mode of each row of ``weights``."""
+        weighted, counts = self.x * weights[:, None], weights.sum(axis=1) + 1e-9
+        coefficients = solve(weighted @ self.x.T, weighted @ self.y)
+        squares = (weights * (self.y - coefficients @ self.x) ** 2).sum(axis=1)
+        scales = np.sqrt(squares / counts).clip(self.least, 1e6)
+        return Modes(coefficients, scales, counts / self.size, 1e-3 * OUTLIER_DENSITY)
+
+    def _factors(self, count: int) -> Modes:
+        """Return modes from the polynomial of degree ``count`` that vanishes on the rows."""
+        points = unit_rows(self.rows.signals.T)
+        energies, axes = np.linalg.eigh(points.T @ points)
+        white = unit_rows(points @ (axes / np.sqrt(energies + 1e-6 * energies[-1] + TINY)))
+        squares = hyperplane_distances(white, count)
+        least = squares.min(axis=0)
+        return self.fitted(1.0 * ((squares == least) & (least <= np.quantile(least, 0.8))))
+
+    def _directions(self, modes: Modes, k: int, shares: np.ndarray) -> np.ndarray:
+        """Return the two changes of mode ``k`` along which its residuals are largest."""
+        squares = ((self.y - modes.coefficients[k] @ self.x) / modes.scales[k]) ** 2
+        weighted = self.x * (shares / (shares.sum() + TINY))
+        energies, axes = np.linalg.eigh(weighted @ self.x.T)
+        whitening = axes / np.sqrt(energies.clip(0) + 1e-10 * energies[-1] + 1e-100)
+        spread = whitening.T @ (weighted * np.minimum(squares, 9)) @ self.x.T @ whitening
+        return 0.7 * modes.scales[k] * (whitening @ np.linalg.eigh(spread)[1][:, -2:]).T
+
+    def _extras(self, modes: Modes, unexplained: np.ndarray) -> Iterator[Modes]:
+        """Yield single modes for the rows that ``modes`` explain worst."""
+        if unexplained.sum() > self.width:
+            yield self.fitted(unexplained[None].clip(0))
+        density = self.densities(modes).sum(axis=0) + modes.floor
+        count = int(np.clip(1.2 * unexplained.sum(), 3 * self.width, 400))
+        if unexplained.sum() < self.width:
+            count = max(count, min(self.size // 3, 400))
+        worst = np.sort(np.argsort(density)[:count])
+        x, y, few = self.x[:, worst], self.y[worst], self.width + 1
+        # Neighbours in time share a mode under slow switching; other seeds are drawn blindly.
+        rng = np.random.default_rng(len(modes.scales))
+        seeds = rng.integers(len(worst), size=(SEEDS, few))
+        seeds[::2] = (seeds[::2, :1] + np.arange(few)) % len(worst)
+        weights = np.zeros((SEEDS, len(worst)))
+        np.put_along_axis(weights, seeds, 1.0, axis=1)
+        products = (x[:, None] * x).reshape(-1, len(y)).T
+        rank = max(min(2 * few, len(y) - 1), len(y) // 6)
+        for _ in range(4):
+            grams = (weights @ products).reshape(SEEDS, self.width, self.width)
+            coefficients = solve(grams, weights @ (x * y).T)
+            residuals = abs(y - coefficients @ x)
+            scales = np.partition(residuals, rank, axis=1)[:, rank].clip(self.least, 1e6)
+            weights = _bell(residuals / scales[:, None])
+        priors = (weights.sum(axis=1) + 0.1) / self.size
+        gains = np.log1p((PEAK * priors / scales)[:, None] * weights / density[worst]).sum(axis=1)
+        best = np.argmax(gains - priors * self.size)
+        yield pick(Modes(coefficients, scales, priors, modes.floor), np.array([best]))
+
+
+def _bell(z: np.ndarray) -> np.ndarray:
+    return np.square(np.square(np.square(FREEDOM / (FREEDOM + np.minimum(z * z, 1e30)))))

@@ -1,0 +1,298 @@
+"""One time step of `DynamicGPCA`: follow the subspaces, and decide which appear and disappear."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from gramstream.gpca import dynamic_filter
+from gramstream.gpca.algebra import TINY
+from gramstream.gpca.dynamic_filter import Filters, Moments
+from gramstream.gpca.dynamic_search import SPEED, Found, discover
+from gramstream.kernels.places import Array, place_of, to_host
+from gramstream.kernels.indexing import take_rows
+from gramstream.kernels.sampling import sample_rows
+from gramstream.kernels.subspaces import assign, scatter
+
+SAMPLE = 2048  # points of a step that are assigned softly
+POOL = 512  # unexplained points that are kept, unless the dimension asks for more
+MAX_TRACKED = 32
+MAX_SCATTER_DIMENSION = 256
+GRACE = 5  # steps that a subspace outlives its points, at least
+MERGED = 40  # steps within an older subspace after which the younger goes
+SURE = 40  # points after which a subspace is not suspected of having parts, unless it thickens
+GHOSTS = 16  # vanished subspaces that are remembered
+#: The sine of the angle within which a subspace inherits the label of one that failed, or vanished.
+HEIR, RETURN = 0.6, 0.25
+
+#: What is known about each subspace's support. Rates are shares of the points.
+RECORD = np.dtype(
+    [
+        ("id", np.int32),
+        ("usual", float),  # the rate over many steps
+        ("recent", float),
+        ("deficit", float),  # points that it should have had
+        ("starved", np.int64),  # steps with a deficit
+        ("hidden", np.int64),  # steps within an older subspace
+        ("points", float),  # that it has had
+        ("audited", float),  # points when they were last searched for parts
+        ("thinnest", float),  # the least noise since then
+    ]
+)
+
+
+class Pool(NamedTuple):
+    """Recent points, the oldest first."""
+
+    rows: np.ndarray
+    steps: np.ndarray  # at which each came
+    owners: np.ndarray  # labels
+
+    def pick(self, which: np.ndarray) -> Pool:
+        return Pool(*(field[which] for field in self))
+
+    def extended(self, rows: np.ndarray, step: int, owners: np.ndarray) -> Pool:
+        """Return the pool with these points, which are all kept."""
+        new, most = (
+            (rows, np.full(len(rows), step), owners),
+            max(POOL, 8 * rows.shape[1], len(rows)),
+        )
+        return Pool(*(np.concatenate(pair)[-most:] for pair in zip(self, new, strict=True)))
+
+
+class Watch(NamedTuple):
+    """When to search the unexplained points."""
+
+    waiting: int = 0  # rows since the last search
+    failures: int = 0  # searches in a row that found nothing
+    rate: float = 0.0  # their usual share of the points
+    excess: float = 0.0  # above that rate, summed
+
+
+class Scene(NamedTuple):
+    """The state. Subspaces are in the order of their labels."""
+
+    filters: Filters
+    records: np.ndarray
+    explained: Pool
+    unexplained: Pool
+    watch: Watch
+    ghosts: list[tuple[int, np.ndarray]]
+    step: int = 0
+    next_id: int = 0
+
+    @classmethod
+    def empty(cls, dimension: int) -> Scene:
+        pool = Pool(np.zeros((0, dimension)), np.zeros(0, np.int64), np.zeros(0, np.int32))
+        return cls(Filters.none(dimension), np.zeros(0, RECORD), pool, pool, Watch(), [])
+
+    def pick(self, which: np.ndarray) -> Scene:
+        return self._replace(filters=self.filters.pick(which), records=self.records[which])
+
+
+def limits(filters: Filters, energy: float) -> np.ndarray:
+    """Return the distances beyond which points of that mean squared length are outliers."""
+    vague = np.einsum("kii->k", filters.leaders()[1] * (filters.bases**2).sum(axis=2)[:, None])
+    variances = filters.noises + np.minimum(energy * vague / filters.dims, 8 * filters.noises)
+    return np.asarray(np.sqrt(variances * chdtri(filters.bases.shape[2] - filters.dims, 1e-7)))
+
+
+def advance(
+    scene: Scene, X: Array, scale: float, n: int | None, dims: list[int] | None
+) -> tuple[Scene, np.ndarray]:
+    """Return the state after the points ``X``, whose `magnitude` is ``scale``, and its `limits`."""
+    rows = to_host(X) if len(X) <= SAMPLE else _sampled(X, scene.step)
+    rows = np.asarray(rows[rows.any(axis=1)], float)  # the origin lies in every subspace
+    energy = _energy(rows)
+    prior, records = dynamic_filter.predicted(scene.filters), scene.records
+    priors = records["recent"] + 0.05 * records["usual"] + 1e-4
+    outliers = min(max(scene.watch.rate, 0.01), 0.5)
+    filters, moments, shares = dynamic_filter.observed(prior, rows, priors, outliers)
+    filters, near = dynamic_filter.rebased(filters), shares.sum(axis=0) >= 0.5
+    odd, explained, unexplained = rows[~near], scene.explained, scene.unexplained
+    strangers = len(odd)
+    if len(records):
+        explained = explained.extended(
+            rows[near], scene.step, records["id"][shares.argmax(axis=0)[near]]
+        )
+        if len(X) > SAMPLE:
+            filters, rare = _from_all(X, prior, filters, moments, energy, scale)
+            odd = odd if rare is None else rare
+    if len(odd):
+        unexplained = unexplained.extended(odd, scene.step, np.full(len(odd), -1, np.int32))
+    records = _supported(records, filters, shares, strangers, energy)
+    watch = _watched(scene.watch, len(odd), strangers, len(rows))
+    scene = Scene(filters, records, explained, unexplained, watch, *scene[5:])
+    least = 2 * max(dims or [min(X.shape[1] - 1, 4)]) + 6
+    if watch.waiting >= least * 1.5 ** min(watch.failures, 14):
+        scene = _searched(scene, strangers / max(len(rows), 1), n, dims)
+    else:
+        young = (records["audited"] < SURE) & (records["points"] > 2 * records["audited"])
+        if (doubtful := young | (filters.noises > 3 * records["thinnest"])).any():
+            scene = _audited(scene, int(doubtful.argmax()), n, dims)
+    if n is None:
+        scene = _pruned(scene)
+    return scene._replace(step=scene.step + 1), limits(scene.filters, energy)
+
+
+def _sampled(X: Array, step: int) -> np.ndarray:
+    edges = np.linspace(0, len(X), SAMPLE + 1).astype(np.int64)
+    return take_rows(X, np.random.default_rng(step).integers(edges[:-1], edges[1:]))
+
+
+def _from_all(
+    X: Array, prior: Filters, filters: Filters, moments: Moments, energy: float, scale: float
+) -> tuple[Filters, np.ndarray | None]:
+    """Correct ``prior`` by all the points, given the sample's ``filters`` and ``moments``.
+
+    Also return unexplained points, if there are some but the sample holds too few of them.
+    """
+    place, (length, dimension), count = place_of(X), X.shape, len(prior.dims)
+    if dimension > MAX_SCATTER_DIMENSION:
+        return filters, None
+    out = tuple(place.empty((length,), dtype) for dtype in (np.int32, X.dtype, np.bool_))
+    labels, _, far = assign(X, filters.columns(), None, limits(filters, energy), out=out)
+    sums = place.empty((count, dimension + 1, dimension + 1), np.float64)
+    whole = Moments.of(prior.bases, to_host(scatter(X, labels, count, skip=far, out=sums)))
+    rest = length - whole.counts.sum()
+    rare = sample_rows(X, POOL // 2, scale, far).rows if 8 < rest < length / 32 else None
+    # A faint subspace's nearest points are mostly those of the others that cross it.
+    fair = whole.counts * SAMPLE / length < 1.25 * moments.counts
+    for field, sampled in zip(whole, moments, strict=True):
+        field[~fair] = sampled[~fair]
+    return dynamic_filter.rebased(dynamic_filter.corrected(prior, whole)[0]), rare
+
+
+def _supported(
+    records: np.ndarray, filters: Filters, shares: np.ndarray, strangers: int, energy: float
+) -> np.ndarray:
+    """Return the records after a step whose points have these ``shares``."""
+    records, size = records.copy(), shares.shape[1]
+    if not size:
+        return records
+    own, counts = (shares * (shares > 0.35)).sum(axis=1), shares.sum(axis=1)
+    # Some outliers fall on any subspace, so those do not keep it alive.
+    needed = np.minimum(0.3 * size * records["usual"], 2 + 0.1 * strangers)
+    records["deficit"] = np.clip(records["deficit"] + needed - own, 0, 4 * needed + 8)
+    records["starved"] = (records["starved"] + 1) * (records["deficit"] > 0)
+    records["points"] += counts
+    records["thinnest"] = np.minimum(records["thinnest"], filters.noises + 1e-12 * energy)
+    records["recent"] += min(size / 25, 1) * (counts / size - records["recent"])
+    pace = min(size / 300, 0.1) * np.where(records["starved"], 0.1, 1)
+    records["usual"] += pace * (counts / size - records["usual"])
+    records["hidden"] = (records["hidden"] + 1) * np.tril(
+        _inside(filters, filters, energy), -1
+    ).any(axis=1)
+    return records
+
+
+def _inside(these: Filters, those: Filters, energy: float) -> np.ndarray:
+    """Flag ``[i, j]`` if points of subspace ``i`` of these lie within the noise of ``j`` of those."""
+    overlaps = (np.einsum("kid,ljd->klij", these.bases, those.bases) ** 2).sum(axis=(2, 3))
+    squares = energy * (1 - overlaps / these.dims[:, None])
+    noises = np.maximum(these.noises[:, None], those.noises)
+    return np.asarray(squares < noises * (those.bases.shape[2] - those.dims + 3))
+
+
+def _watched(watch: Watch, added: int, strangers: int, size: int) -> Watch:
+    """Note that ``strangers`` of ``size`` sampled points were unexplained, and ``added`` kept."""
+    expected, failures = watch.rate * size, watch.failures
+    excess = max(watch.excess + strangers - 1.25 * expected - 0.5 * expected**0.5 - 1e-3 * size, 0)
+    if excess > 8 + 3 * expected**0.5:  # a surge ends the rest that failed searches have earned
+        excess, failures = 0.0, min(failures, 1)
+    rate = watch.rate + min(size / 200, 0.25) * (strangers / max(size, 1) - watch.rate)
+    return Watch(watch.waiting + added, failures, rate, excess)
+
+
+def _searched(scene: Scene, rate: float, n: int | None, dims: list[int] | None) -> Scene:
+    """Admit the subspaces in the unexplained points, which are that ``rate`` of this step's."""
+    pool, watch, first = scene.unexplained, scene.watch, not len(scene.records)
+    ages, free = scene.step - pool.steps, np.ones(len(pool.steps), bool)
+    energy, latest = _energy(pool.rows), ages <= ages[-48:][0]
+    for found in discover(pool.rows, ages, dims, n if first else None):
+        part = found.shares[latest].mean() * max(rate, watch.rate)
+        if part > 0 and (grown := _admitted(scene, found, part, n, energy)):
+            scene, free = grown, free & (found.shares < 0.5)
+    if free.all():
+        return scene._replace(watch=watch._replace(waiting=0, failures=watch.failures + 1))
+    # Older rows may be a new subspace's too, from before its fitted window.
+    free &= ages <= np.median(ages[~free]) * 2
+    watch = Watch(rate=watch.rate * free[latest].mean())
+    return scene._replace(unexplained=pool.pick(free), watch=watch)
+
+
+def _audited(scene: Scene, k: int, n: int | None, dims: list[int] | None) -> Scene:
+    """Replace subspace ``k`` by thinner or lower ones, if those hold its recent points."""
+    records, filters = scene.records.copy(), scene.filters
+    pool = scene.explained.pick(scene.explained.owners == records["id"][k])
+    records["audited"][k], records["thinnest"][k] = records["points"][k], filters.noises[k]
+    scene = scene._replace(records=records)
+    parts = discover(pool.rows, scene.step - pool.steps, dims, None) if len(pool.rows) else []
+    better = [len(p.basis) < filters.dims[k] or p.noise < filters.noises[k] / 3 for p in parts]
+    if not parts or not all(better) or np.mean(sum(p.shares for p in parts)[-60:]) < 0.8:
+        return scene
+    parts.sort(key=lambda part: -part.shares.sum())
+    rates = [records["usual"][k] * part.shares[-60:].mean() for part in parts]
+    changed: Scene | None = _entered(scene, parts[0], records["id"][k], rates[0])
+    for part, rate in zip(parts[1:], rates[1:], strict=True):
+        changed = changed and _admitted(changed, part, rate, n, _energy(pool.rows))
+    return changed or scene
+
+
+def _energy(rows: np.ndarray) -> float:
+    return float(np.vdot(rows, rows)) / max(len(rows), 1)
+
+
+def _sine(a: np.ndarray, b: np.ndarray) -> float:
+    """Return the sine of the largest angle between column spaces; one if dimensions differ."""
+    return float(np.linalg.norm(a - b @ (b.T @ a), 2)) if a.shape == b.shape else 1.0
+
+
+def _admitted(
+    scene: Scene, found: Found, rate: float, n: int | None, energy: float
+) -> Scene | None:
+    """Return the scene with ``found`` under a new label or an old one, or None to leave it out."""
+    new, records, label = found.filters(), scene.records, scene.next_id
+    basis, full = new.columns()[0], len(records) >= (n or MAX_TRACKED)
+    sines = np.array([_sine(basis, other) for other in scene.filters.columns()])
+    failing = (records["recent"] < 0.6 * records["usual"]) | (records["hidden"] > 0)
+    if (heirs := failing & (sines < HEIR)).any() or (full and (heirs := failing).any()):
+        old = int(np.argmin(sines + 2 * ~heirs))
+        label, d = records["id"][old], len(found.basis)
+        if not found.state[d:].any():  # what lost it may have been speed
+            found.covariance[d:, d:] *= np.clip(sines[old] / SPEED, 1, 6) ** 2
+    elif _inside(new, scene.filters, energy).any():  # the tails of a known subspace's noise
+        return None
+    elif full:
+        if records["usual"].min() > rate / 2:
+            return None
+        label = records["id"][records["usual"].argmin()]
+    elif scene.ghosts and (ghost := min((_sine(basis, b), i) for i, b in scene.ghosts))[0] < RETURN:
+        label = ghost[1]
+    return _entered(scene, found, label, rate)
+
+
+def _entered(scene: Scene, found: Found, label: int, rate: float) -> Scene:
+    """Return the scene with ``found`` in place of whatever had that label."""
+    keep, points = scene.records["id"] != label, found.shares.sum()
+    record = label, rate + TINY, rate, 0, 0, 0, points, points, np.inf
+    scene = scene._replace(
+        filters=scene.filters.pick(keep).join(found.filters()),
+        records=np.append(scene.records[keep], np.array([record], RECORD)),
+        ghosts=[ghost for ghost in scene.ghosts if ghost[0] != label],
+        next_id=max(scene.next_id, int(label) + 1),
+    )
+    return scene.pick(np.argsort(scene.records["id"]))
+
+
+def _pruned(scene: Scene) -> Scene:
+    records = scene.records
+    vanished = (records["deficit"] > 6) & (records["starved"] >= GRACE)
+    gone = vanished | (records["hidden"] >= MERGED)
+    if not gone.any():
+        return scene
+    bases = scene.filters.columns()
+    ghosts = [*scene.ghosts, *((int(records["id"][k]), bases[k]) for k in np.flatnonzero(vanished))]
+    return scene.pick(~gone)._replace(ghosts=ghosts[-GHOSTS:])

@@ -1,0 +1,78 @@
+"""Recurrences of switched systems. Each step needs the last, so they run on one core."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gramstream.kernels.cpu.jit import kernel
+
+
+@kernel
+def smooth(densities: Any, transitions: Any) -> Any:
+    """Run the forward-backward algorithm on ``(n, T)`` densities.
+
+    Return the ``(n, T)`` probabilities of the states, the expected ``(n, n)`` transitions, and the
+    log likelihood.
+    """
+    count, length = densities.shape
+    shares, moves = np.empty((count, length)), np.zeros((count, count))
+    totals, later, ahead, likelihood = np.empty(length), np.ones(count), np.empty(count), 0.0
+    for t in range(length):
+        total = 0.0
+        for j in range(count):
+            prior = 0.0 if t else 1.0 / count
+            for i in range(count if t else 0):
+                prior += shares[i, t - 1] * transitions[i, j]
+            shares[j, t] = prior * densities[j, t]
+            total += shares[j, t]
+        for j in range(count):
+            shares[j, t] /= total
+        totals[t] = total
+        likelihood += math.log(total)
+    for t in range(length - 2, -1, -1):
+        for j in range(count):
+            ahead[j] = later[j] * densities[j, t + 1] / totals[t + 1]
+        for i in range(count):
+            later[i] = 0.0
+            for j in range(count):
+                later[i] += transitions[i, j] * ahead[j]
+                moves[i, j] += shares[i, t] * transitions[i, j] * ahead[j]
+            shares[i, t] *= later[i]
+    return shares, moves, likelihood
+
+
+@kernel
+def simulate(rows: Any, coefficients: Any, modes: Any, rule: Any) -> None:
+    """Overwrite the target's channel of a `gramstream.kernels.regression.Rows`, row by row.
+
+    Row ``t`` follows ``modes[t]``. If that is negative, it blends the modes by the softmax of
+    ``biases + linear @ z + folded @ abs(z)``, for ``z = whitening @ (regressors - mean)``.
+    """
+    mean, whitening, linear, folded, biases = rule
+    count, last = coefficients.shape
+    x, scores = np.empty(last), np.empty(count)
+    for t in range(rows.first, rows.signals.shape[1]):
+        for d in range(last):
+            value = rows.signals[rows.taps[d, 0], t - rows.taps[d, 1]]
+            x[d] = value * rows.units[d, 0] + rows.units[d, 1]
+        for k in range(count):
+            scores[k] = biases[k] if modes[t] < 0 else (0.0 if k == modes[t] else -1e3)
+        for i in range(len(whitening) if modes[t] < 0 else 0):
+            z = 0.0
+            for d in range(last):
+                z += whitening[i, d] * (x[d] - mean[d])
+            for k in range(count):
+                scores[k] += linear[k, i] * z + folded[k, i] * abs(z)
+        top, total, output = -math.inf, 0.0, 0.0
+        for k in range(count):
+            top = max(top, scores[k])
+        for k in range(count):
+            share = math.exp(scores[k] - top)
+            total += share
+            for d in range(last):
+                output += share * coefficients[k, d] * x[d]
+        output = (output / total - rows.units[last, 1]) / rows.units[last, 0]
+        rows.signals[rows.taps[last, 0], t] = output
