@@ -37,7 +37,7 @@ def test_a_shaking_camera_beats_brightness_constancy(rng):
 
 
 def test_the_back_ends_agree(move, rng):
-    frames = moved(1 + texture(rng, 1, (26, 29)).repeat(4, axis=0), np.full((3, 2), 0.4))
+    frames = moved(1 + texture(rng, 1, (30, 33)).repeat(6, axis=0), np.full((5, 2), 0.4))
     found = texture_flow(move(frames))
     np.testing.assert_allclose(found, texture_flow(frames, device="cpu"), atol=1e-4)
     np.testing.assert_allclose(found, 0.4, atol=0.06)
