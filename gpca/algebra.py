@@ -91,9 +91,9 @@ def hyperplane_distances(X: np.ndarray, n: int) -> np.ndarray:
     for _ in range(4):
         values, gradients = polynomial(X, vanishing_polynomials(X, n, 1, weights)[1][:, 0], n)
         slopes = np.einsum("nd,nd->n", gradients, gradients)
-        squares = values**2 / (slopes + TINY)
+        squares = values**2 / (slopes + 1e-100)
         noise = np.median(squares) + 1e-12
-        weights = (1 + squares / (2 * noise)) ** -2 / (slopes + np.median(slopes) + TINY)
+        weights = (1 + squares / (2 * noise)) ** -2 / (slopes + np.median(slopes) + 1e-9)
     near = np.flatnonzero(squares <= noise)
     normals = unit_rows(gradients[near[:: len(near) // 64 + 1]])
     candidates = (normals @ X.T) ** 2

@@ -21,6 +21,9 @@ FLOOR = 1e-12
 GAP = 3.0
 #: How far a subspace's noise variance may lie below the others', so that few points cannot overfit.
 NOISE_RANGE = 16
+#: Nats a point that a thin and a thick component pay. Real outliers are not quite a Student
+#: distribution, and patching that misfit must not pass for finding a subspace.
+TOLLS = (0.25, 0.75)
 
 
 class Components(NamedTuple):
@@ -40,11 +43,18 @@ class Components(NamedTuple):
         return Components(*map(np.concatenate, zip(self, other, strict=True)))
 
 
+class Cloud(NamedTuple):
+    """The round distribution of the outliers."""
+
+    centre: np.ndarray
+    variance: float
+
+
 class Model(NamedTuple):
     """Components, and what they say about the ``S`` points."""
 
     parts: Components
-    spread: float  # the outliers' variance
+    cloud: Cloud
     shares: np.ndarray  # (K + 1, S) probabilities of membership, outliers last
     trust: np.ndarray  # (K + 1, S) weights for refitting, small in the tails
     density: np.ndarray  # (S,) logarithms
@@ -77,7 +87,9 @@ class Mixture:
         scatters = (centred * weights[:, None]) @ centred.swapaxes(-1, -2)
         energies, axes = np.linalg.eigh(scatters / totals[:, None, None])
         energies = np.maximum(energies[:, ::-1], max(FLOOR, noise) / 100)
-        d, n = self._choices, counts[:, None]
+        # The points that count: heavy tails can leave all the weight on a few.
+        effective = 1 / (np.sum((weights / totals[:, None]) ** 2, axis=1) + 1e-9)
+        d, n = self._choices, np.minimum(counts, effective)[:, None]
         # Fitting d dimensions to few points hides part of their noise.
         tails = energies[:, :0:-1].cumsum(axis=1)[:, ::-1] / (self.rank - d)
         tails = np.maximum(tails * n / np.maximum(n - d - self.affine, n / 4), max(FLOOR, noise))
@@ -97,6 +109,7 @@ class Mixture:
             costs = costs[:, given - 1]
             once = len(given) == len(counts)
             dims = given[linear_sum_assignment(costs)[1] if once else costs.argmin(axis=1)]
+        thin &= n > d + self.affine + 3
         chosen = np.arange(len(dims)), dims - 1
         level = tails[chosen][:, None]
         variances = np.where(np.arange(self.rank) < dims[:, None], energies.clip(level), level)
@@ -121,26 +134,29 @@ class Mixture:
         trust = FREEDOM / (FREEDOM + squares)
         return (FREEDOM + self.rank) / 2 * np.log(trust) - volume / 2, trust
 
-    def evaluate(self, parts: Components, spread: float, outliers: float) -> Model:
+    def _squares_from(self, centre: np.ndarray) -> np.ndarray:
+        return np.abs(self._squares - 2 * centre @ self._columns + centre @ centre)
+
+    def evaluate(self, parts: Components, cloud: Cloud, outliers: float) -> Model:
         """Return the model of ``parts`` and about that many ``outliers``."""
         logs, trust = np.empty((2, len(parts.dims) + 1, self.size))
         logs[:-1], trust[:-1] = self.log_densities(parts)
-        logs[-1], trust[-1] = self._student(self._squares / spread, self.rank * np.log(spread))
+        squares = self._squares_from(cloud.centre) / cloud.variance
+        logs[-1], trust[-1] = self._student(squares, self.rank * np.log(cloud.variance))
         counts = np.append(parts.counts, max(outliers, 1))
         logs += np.log(counts / counts.sum())[:, None]
         top = logs.max(axis=0)
         shares = np.exp(np.maximum(logs - top, -100))  # subnormal numbers are slow
         total = shares.sum(axis=0)
         density = top + np.log(total)
-        # A component without a gap is a blob, and must not displace a true subspace.
-        length = self.price(parts.dims).sum() + parts.counts[~parts.thin].sum() / 2 - density.sum()
-        return Model(parts, spread, shares / total, trust, density, float(length))
+        length = self.price(parts.dims).sum() + parts.counts @ np.where(parts.thin, *TOLLS)
+        return Model(parts, cloud, shares / total, trust, density, float(length - density.sum()))
 
     def start(self, shares: np.ndarray) -> Model:
-        """Return the model of the groups in the rows of ``shares``."""
+        """Return the model of the groups in the rows of ``shares``, which may be none."""
         parts = self.fit(shares, 1 / (1 + self._squares))
         parts = parts._replace(counts=parts.counts / parts.counts.sum() * self.size)
-        return self.evaluate(parts, 1 / self.rank, self.size / 10)
+        return self.evaluate(parts, Cloud(np.zeros(self.rank), 1 / self.rank), self.size / 10)
 
     def noise(self, model: Model) -> float:
         """Return the least noise that a component may have: a part of the typical point's."""
@@ -156,8 +172,10 @@ class Mixture:
         for _ in range(steps):
             parts = self.fit(model.shares[:-1], model.trust[:-1], self.noise(model))
             weights = model.shares[-1] * model.trust[-1]
-            spread = max(weights @ self._squares / weights.sum(), 0.25) / self.rank
-            before, model = model, self.evaluate(parts, spread, model.shares[-1].sum())
+            centre = weights @ self.points / weights.sum()
+            spread = weights @ self._squares_from(centre) / weights.sum()
+            cloud = Cloud(centre, max(spread, 0.25) / self.rank)
+            before, model = model, self.evaluate(parts, cloud, model.shares[-1].sum())
             if abs(before.length - model.length) < tolerance * self.size:
                 break
         return model
@@ -165,5 +183,5 @@ class Mixture:
     def replace(self, model: Model, parts: Components) -> Model:
         """Return ``model`` with other components; points that lose theirs become outliers."""
         return self.evaluate(
-            parts, model.spread, max(self.size - parts.counts.sum(), self.size / 50)
+            parts, model.cloud, max(self.size - parts.counts.sum(), self.size / 50)
         )

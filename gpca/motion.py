@@ -111,9 +111,7 @@ def _segment(tracks: np.ndarray, n: int | None, method: str) -> np.ndarray:
         affinity = algebra.gradient_affinity(unit_rows(_whitened(found[0])[:, :5]), n)
         groups = spectral.cut(spectral.embedding(affinity, n)[1])
     else:
-        # A spectral cut may part one body and join two. One cut more, then a merge, does neither.
-        groups = spectral.cut(spectral.embedding(_affinity(found, len(held), n), n + 1)[1])
-        groups = _refined(found, _merged(found, _refined(found, groups, n), n), n)
+        groups = _groups(found, _affinity(found, len(held), n), n)
     labels = np.full(len(tracks), -1)
     labels[sample[held]] = groups
     rest = labels < 0
@@ -129,7 +127,7 @@ def _whitened(window: Window) -> np.ndarray:
 
 
 def _affinity(found: list[Window], size: int, n: int) -> np.ndarray:
-    """Return the weighted geometric mean over the windows that hold both tracks."""
+    """Return the weighted geometric mean over the windows that hold both tracks, or zero."""
     if len(found) == 1:
         return np.exp(_log_affinity(found[0], n)).astype(float)
     total, weights = np.zeros((2, size, size))
@@ -137,7 +135,7 @@ def _affinity(found: list[Window], size: int, n: int) -> np.ndarray:
         cells = np.ix_(window.tracks, window.tracks)
         total[cells] += window.weight * _log_affinity(window, n)
         weights[cells] += window.weight
-    return np.where(weights > 0, np.exp(total / weights.clip(1)), FLOOR)
+    return np.where(weights > 0, np.exp(total / weights.clip(1)), 0)
 
 
 def _log_affinity(window: Window, n: int) -> np.ndarray:
@@ -145,7 +143,9 @@ def _log_affinity(window: Window, n: int) -> np.ndarray:
 
     In each, the distance from one track to another is its length along the other's gradients.
     """
-    vectors, degree = _whitened(window), min(n, 3)
+    vectors, degree, energies = _whitened(window), min(n, 3), window.energies
+    if len(energies) >= 16:  # enough axes to show the noise, which whitening would magnify
+        vectors = vectors[:, : max(np.sum(energies > 4 * np.median(energies)), n + 2)]
     mean = AffinityMean(len(vectors), NEIGHBOUR, FLOOR)
     low = min(n, 7) + 2
     for dimension in sorted({min(d, vectors.shape[1]) for d in range(low, low + 5)}):
@@ -164,33 +164,55 @@ def _log_affinity(window: Window, n: int) -> np.ndarray:
     return mean.logarithm()
 
 
+def _cuts(affinity: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the costs of the cheapest relaxed cuts, rising from zero, and their vectors."""
+    embed = spectral.embedding if affinity.all() else spectral.partial_embedding
+    values, vectors = embed(affinity, count)
+    return 1 - values, vectors
+
+
+def _groups(found: list[Window], affinity: np.ndarray, n: int) -> np.ndarray:
+    cuts, vectors = _cuts(affinity, n + 1)
+    if cuts[n] > 4 * cuts[n - 1]:
+        return _refined(found, spectral.cut(vectors[:, :n]), n)
+    # Without a clear gap, the cut may part one body and join two. So cut once more, and merge.
+    return _refined(found, _merged(found, _refined(found, spectral.cut(vectors), n), n), n)
+
+
 def _count(affinity: np.ndarray) -> int:
-    """Count the groups that the affinity joins by little more than its floor."""
-    values = spectral.embedding(affinity, min(MAX_MOTIONS, len(affinity) // MIN_TRACKS))[0]
-    leak = FLOOR * len(affinity) / affinity.sum(axis=1).mean()
-    return max(int(np.sum(1 - values < 1.75 * leak)), 1)
+    """Count the groups that are joined by little more than the floor, or precede a wide gap."""
+    most = min(MAX_MOTIONS, len(affinity) // MIN_TRACKS)
+    cuts = _cuts(affinity, most + 1)[0]
+    leak = FLOOR / affinity[affinity > 0].mean()
+    apart = (cuts[:-1] < 1.75 * leak) | (cuts[1:] > 9 * cuts[:-1])
+    return int(np.flatnonzero(apart).max(initial=0)) + 1
 
 
 def _refined(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
     """Move tracks to the group that predicts them best when they are left out of it."""
     count = labels.max() + 1
-    for _ in range(5):
+    for _ in range(4 + len(found)):
         costs = np.zeros((count, len(labels)))
         for window in found:
-            scores = window.scores[:, : 4 * n + 4]
             members = labels[window.tracks] == np.arange(count)[:, None]
-            sizes = members.sum(axis=1, keepdims=True)
-            if sizes.min() >= MIN_TRACKS:
-                spreads = _spreads(scores, members, window.noise(n))
-                squares = np.einsum("kni,ni->kn", scores @ np.linalg.inv(spreads), scores).clip(0)
-                squares /= np.maximum(1 - members * squares / sizes, 1e-9)
-                cost = np.linalg.slogdet(spreads)[1][:, None] + student_cost(squares, len(scores.T))
+            present = members.sum(axis=1) >= MIN_TRACKS
+            if present.any():
+                cost = _costs(window.scores[:, : 4 * n + 4], members, window.noise(n))
+                cost[~present] = cost[present].max(axis=0) + 1
                 costs[:, window.tracks] += window.weight * cost
         moved = np.where(costs.any(axis=0), costs.argmin(axis=0), labels)
         if np.array_equal(moved, labels) or np.bincount(moved, minlength=count).min() < MIN_TRACKS:
             break
         labels = moved
     return labels
+
+
+def _costs(scores: np.ndarray, members: np.ndarray, noise: float) -> np.ndarray:
+    """Return how unlikely each track is in each group, as fitted without that track."""
+    spreads = _spreads(scores, members, noise)
+    squares = np.einsum("kni,ni->kn", scores @ np.linalg.inv(spreads), scores).clip(0)
+    squares /= np.maximum(1 - members * squares / members.sum(axis=1, keepdims=True).clip(1), 1e-9)
+    return np.linalg.slogdet(spreads)[1][:, None] + student_cost(squares, scores.shape[1])
 
 
 def _spreads(scores: np.ndarray, members: np.ndarray, noise: float) -> np.ndarray:
@@ -205,7 +227,7 @@ def _merged(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
     total, weights = np.zeros((2, len(a)))
     for window in found:
         members = labels[window.tracks] == np.arange(n + 1)[:, None]
-        spreads = _spreads(window.scores[:, : 4 * n + 4], members, 0.4 * window.noise(n))
+        spreads = _spreads(window.scores[:, : 4 * n + 4], members, 0.3 * window.noise(n))
         volumes, sizes = np.linalg.slogdet(spreads)[1], members.sum(axis=1)
         joint = np.linalg.slogdet((spreads[a] + spreads[b]) / 2)[1]
         weight = window.weight * np.minimum(sizes[a], sizes[b])

@@ -17,7 +17,7 @@ from gramstream.kernels.subspaces import Assignment, assign, scatter, subspace_d
 
 #: Dimensions up to which the sample's subspaces are refitted to all the points.
 MAX_REFIT_DIMENSION = 256
-REFITS = 2
+REFITS = 5  # at most
 #: Squared distances stay finite and normal for data of this size and of its inverse.
 MAX_MAGNITUDE = 1e120
 
@@ -43,7 +43,11 @@ def fit(blocks: Blocks, options: Options) -> Arrangement:
         arrangement = fit_sample(_distinct(np.concatenate([rows, rest]), options), options)
     for _ in range(REFITS if dimension <= MAX_REFIT_DIMENSION else 0):
         scatters = blocks.sum(functools.partial(_scatters, arrangement))
+        before = assign(rows, *arrangement[:3])
         arrangement = _refitted(arrangement, scatters, options.affine)
+        moves = np.abs(assign(rows, *arrangement[:3]).distances - before.distances)
+        if np.all(before.outliers | (moves <= arrangement.limits[before.labels] / 5)):
+            break  # no subspace moved by more than its noise
     return arrangement
 
 

@@ -38,8 +38,9 @@ class Arrangement(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """``(n, S)`` weights of the sample's points in each subspace, and its dimension."""
+    """``(n, S)`` memberships and weights of the sample's points, and each group's dimension."""
 
+    members: np.ndarray
     weights: np.ndarray
     dims: list[int]
     route: str
@@ -60,15 +61,16 @@ def fit_sample(rows: np.ndarray, options: Options) -> Arrangement:
         groups = _automatic(coordinates, energies[:rank], rows, options)
     else:
         groups = _textbook(coordinates, options)
-    bases, offsets = [], np.zeros((len(groups.dims), rows.shape[1]))
-    for k, (weights, d) in enumerate(zip(groups.weights, groups.dims, strict=True)):
+    bases, offsets, limits = [], [], []
+    for weights, members, d in zip(groups.weights, groups.members, groups.dims, strict=True):
         used = weights >= 1e-9 * weights.max()
         weights = weights[used] + TINY
         mean = weights / weights.sum() @ points[used] * options.affine
         bases.append(_basis((points[used] - mean) * np.sqrt(weights)[:, None], d))
-        offsets[k] = centre + unit * mean
-    arrangement = Arrangement(bases, offsets, np.zeros(len(bases)), groups.route)
-    return _with_limits(_ordered(arrangement, rows, options), rows)
+        offsets.append(centre + unit * mean)
+        limits.append(_limit(rows[members if members.any() else used], bases[-1], offsets[-1]))
+    found = Arrangement(bases, np.array(offsets), np.array(limits), groups.route)
+    return _ordered(found, rows, options)
 
 
 def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,32 +87,20 @@ def _basis(points: np.ndarray, d: int) -> np.ndarray:
     return np.linalg.qr(np.pad(axes, [(0, 0), (0, d - axes.shape[1])]))[0]
 
 
-def _with_limits(arrangement: Arrangement, rows: np.ndarray) -> Arrangement:
-    labels, distances, _ = assign(rows, arrangement.bases, arrangement.offsets)
-    lengths, limits = np.linalg.norm(rows, axis=1), []
-    for k in range(len(arrangement.bases)):
-        mine = (labels == k) | ~np.any(labels == k)
-        limit = _limit(distances[mine])
-        rounding = np.sqrt(FLOOR) * lengths[mine & (distances <= limit)].max()
-        limits.append(max(limit, rounding))
-    return arrangement._replace(limits=np.array(limits))
-
-
-def _limit(distances: np.ndarray) -> float:
-    """Return the distance that lies five robust deviations above the typical one."""
+def _limit(members: np.ndarray, basis: np.ndarray, offset: np.ndarray) -> float:
+    """Return the distance five robust deviations above that of the typical member."""
     # This power makes the length of Gaussian noise nearly Gaussian, in any dimension.
-    roots = np.sort(distances) ** (2 / 3)
-    before, count = 0, min(len(roots), max(len(roots) // 4, 16))
-    while count > before:  # start from the nearest, since outliers may outnumber a small group
-        middle = roots[count // 2]
-        limit = middle + max(5 * 1.48 * np.median(np.abs(roots[:count] - middle)), 0.3 * middle)
-        before, count = count, int(np.searchsorted(roots, limit, "right"))
-    return float(limit**1.5)
+    roots = assign(members, [basis], offset[None]).distances ** (2 / 3)
+    middle = np.median(roots)
+    limit = (middle + max(5 * 1.48 * np.median(np.abs(roots - middle)), 0.3 * middle)) ** 1.5
+    doubt = 1 + (basis.shape[1] + 10) / len(members)  # few points understate their noise
+    rounding = np.sqrt(FLOOR) * np.linalg.norm(members[roots <= middle], axis=1).max()
+    return float(max(limit * doubt, rounding))
 
 
 def _ordered(arrangement: Arrangement, rows: np.ndarray, options: Options) -> Arrangement:
     """Number the subspaces by falling size, within the order of the dimensions that were given."""
-    bases, offsets = arrangement.bases, arrangement.offsets
+    bases, offsets, limits, route = arrangement
     labels = assign(rows, bases, offsets).labels
     firsts = np.argmax(labels == np.arange(len(bases))[:, None], axis=1)
     order = list(np.lexsort([firsts, -np.bincount(labels, minlength=len(bases))]))
@@ -118,7 +108,7 @@ def _ordered(arrangement: Arrangement, rows: np.ndarray, options: Options) -> Ar
         ranked, order = order, []
         for d in options.dims:
             order.append(next(k for k in ranked if k not in order and bases[k].shape[1] == d))
-    return arrangement._replace(bases=[bases[k] for k in order], offsets=offsets[order])
+    return Arrangement([bases[k] for k in order], offsets[order], limits[order], route)
 
 
 def _automatic(
@@ -141,8 +131,8 @@ def _automatic(
         variances = model.parts.variances[0]
         distinct = np.unique(rows[:, np.ptp(rows, axis=0) > 0], axis=1).shape[1]
         if rank < distinct or variances[found[0] - 1] < 100 * variances[-1]:
-            weights, found = np.ones((1, size)), [rank]
-    return Groups(weights, found, "mixture")
+            return Groups(np.ones((1, size), bool), np.ones((1, size)), [rank], "mixture")
+    return Groups(model.shares[:-1] > 0.5, weights, found, "mixture")
 
 
 def _floor_start(energies: np.ndarray) -> int:
@@ -181,9 +171,9 @@ def _similar_groups(
         ranks = [groups * each for each in (5, 7, 9, 12, 16)]
         return spectral.embedding(spectral.shape_affinity(vectors, levels, ranks), count)
 
-    if n is None:
-        values = embed(max(min(len(some) // 64, 10), 2), MAX_FOUND + 1)[0]
-        n = int(np.argmax(values[:-1] - values[1:])) + 1
+    if n is None:  # the widest relative gap in the cuts' costs, which start from 0.1
+        costs = 1.1 - embed(max(min(len(some) // 64, 10), 2), MAX_FOUND + 1)[0]
+        n = int(np.argmax(costs[1:] / costs[:-1])) + 1
     labels = np.full(len(points), -1)
     labels[seen] = spectral.cut(embed(n, n)[1])
     return labels
@@ -203,7 +193,7 @@ def _without_floor(points: np.ndarray, labels: np.ndarray, options: Options) -> 
         min(np.sum(energies.cumsum() < 0.98 * energies.sum()) + 1, len(energies) // 4 + 1)
         for energies in spectra
     ]
-    return Groups(weights, _matched(needed, options.dims), "affinity")
+    return Groups(members, weights, _matched(needed, options.dims), "affinity")
 
 
 def _spectra(
@@ -250,7 +240,8 @@ def _textbook(points: np.ndarray, options: Options) -> Groups:
     else:
         bases = algebra.differentiate(lifted, n, dims and [d + affine for d in dims])
         labels = assign(lifted, bases).labels
-    weights, spectra = _spectra(points, labels == np.arange(n)[:, None], affine)
+    members = labels == np.arange(n)[:, None]
+    weights, spectra = _spectra(points, members, affine)
     floors = [np.append(e, e[-1]) + 1e-6 * e[0] + TINY for e in spectra]
     needed = [int(np.argmax(floor[:-1] / floor[1:])) + 1 for floor in floors]
-    return Groups(weights, _matched(needed, dims), method)
+    return Groups(members, weights, _matched(needed, dims), method)

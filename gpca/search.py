@@ -16,7 +16,7 @@ from gramstream.kernels.monomials import monomial_count
 
 #: Subspaces that are found at most when their number is not given.
 MAX_FOUND = 32
-MAX_MONOMIALS = 400  # of a polynomial that starts the search
+MAX_MONOMIALS = 700  # of a polynomial that starts the search
 SEEDS = 24  # neighbourhoods tried for each new subspace
 STEPS = 25  # of refitting after each change
 GAIN = 2e-3  # nats a point that a change must save
@@ -24,8 +24,7 @@ GAIN = 2e-3  # nats a point that a change must save
 
 def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) -> Model:
     """Return the best model found, of ``n`` subspaces if given; ``groups`` is one more start."""
-    nothing = mixture.fit(np.empty((0, mixture.size)), 1.0)
-    best = mixture.polish(mixture.evaluate(nothing, 1 / mixture.rank, mixture.size), 5)
+    best = mixture.polish(mixture.start(np.empty((0, mixture.size))), 5)
     starts = [_settle(mixture, mixture.start(shares), n) for shares in _starts(mixture, n, groups)]
     best = min([best, *starts], key=lambda model: model.length)
     failures = 0
@@ -35,13 +34,23 @@ def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) ->
             best, failures = grown, 0
             continue
         failures += 1
-        explained = best.n == (n or best.n) and best.parts.thin.all()
-        if failures >= (1 if explained and best.shares[-1].mean() < 0.002 else 3):
+        if failures >= _patience(best, n):
             break
+    if n is None and best.parts.thin.any():
+        best = mixture.replace(best, best.parts.pick(best.parts.thin))
     while best.n < (n or 1):  # the data hold fewer subspaces than were asked for
         added = _candidates(mixture, best, best.n, any_kind=True).pick([0])
         best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
     return mixture.polish(best, STEPS, 1e-4)
+
+
+def _patience(model: Model, n: int | None) -> int:
+    """Return the attempts that must fail in a row: more where a subspace could still hide."""
+    if not model.parts.thin.all() or model.n < (n or 1):
+        return 5
+    if model.shares[-1].mean() < 0.002:
+        return 1
+    return 2 if n else 5
 
 
 def _starts(mixture: Mixture, n: int | None, groups: np.ndarray | None) -> Iterator[np.ndarray]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import scipy.linalg
 from scipy.cluster.vq import vq
-from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+from scipy.sparse.linalg import ArpackError, eigsh
 
 from gramstream.gpca.algebra import TINY, unit_rows
 
@@ -23,10 +23,29 @@ def embedding(affinity: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]
             start = np.cos(np.arange(size) ** 2.0)
             values, vectors = eigsh(normalised, count, which="LA", v0=start, tol=1e-7, maxiter=40)
             return values[::-1], vectors[:, ::-1]
-        except ArpackNoConvergence:  # many eigenvalues lie near one
+        except ArpackError:  # many eigenvalues lie near one, or all are zero
             pass
     values, vectors = scipy.linalg.eigh(normalised, subset_by_index=(size - count, size - 1))
     return values[::-1], vectors[:, ::-1]
+
+
+def partial_embedding(affinity: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `embedding` of an affinity in which zero means that a pair was not compared.
+
+    A cut is weighed against the pairs across it that were compared, so that a lack of comparisons
+    does not pass for a lack of affinity. Without zeros, the result is that of `embedding`.
+    """
+    degrees = affinity.sum(axis=1)
+    compared = (affinity > 0) * degrees
+    compared *= (degrees / np.sqrt(compared.sum(axis=1)))[:, None] / np.sqrt(compared.sum(axis=1))
+    weights = np.diag(compared.sum(axis=1) + 1e-4 * degrees) - compared
+    weights += np.outer(degrees, degrees / degrees.sum())
+    last = min(count, len(affinity)) - 1
+    cuts, vectors = scipy.linalg.eigh(
+        np.diag(degrees) - affinity, weights, subset_by_index=(0, last)
+    )
+    vectors *= np.sqrt(degrees)[:, None]
+    return 1 - cuts, unit_rows(vectors.T).T
 
 
 def cut(vectors: np.ndarray) -> np.ndarray:

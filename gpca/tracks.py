@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from gramstream.gpca.sample import principal_axes
 
 MAX_WINDOWS = 64
 COVERAGE = 0.95  # of the tracks, after which no more windows are added
+MIN_SEEN = 0.4  # of a window's frames, for a track's gaps to be filled
 MIN_FRAMES = 4  # in a window, if the tracks allow it
 
 
@@ -45,32 +47,42 @@ def windows(tracks: np.ndarray, n: int) -> list[Window]:
 
 
 def _spans(seen: np.ndarray, least: int) -> list[tuple[slice, np.ndarray]]:
-    """Choose, again and again, the run of frames with the most observations of new tracks."""
+    """Return runs of frames, and the tracks that span each: ``least`` of them where possible."""
     if seen.all():
         return [(slice(0, seen.shape[1]), np.arange(len(seen)))]
     starts, first = np.unique(seen.argmax(axis=1), return_inverse=True)
     stops, last = np.unique(seen.shape[1] - seen[:, ::-1].argmax(axis=1), return_inverse=True)
+    spans: list[tuple[slice, np.ndarray]] = []
 
     def spanning(chosen: np.ndarray) -> np.ndarray:
+        """Count the ``chosen`` tracks that last from each start to each stop."""
         cells = first[chosen] * len(stops) + last[chosen]
         counts = np.bincount(cells, minlength=len(starts) * len(stops)).reshape(len(starts), -1)
         return counts.cumsum(axis=0)[:, ::-1].cumsum(axis=1)[:, ::-1]
 
+    def add_best(gains: np.ndarray) -> np.ndarray:
+        a, b = np.unravel_index(gains.argmax(), gains.shape)
+        frames, inside = slice(starts[a], stops[b]), (first <= a) & (last >= b)
+        members = np.flatnonzero(inside & (seen[:, frames].mean(axis=1) >= MIN_SEEN))
+        if len(members) >= least / 3:
+            spans.append((frames, members))
+        return inside
+
     new, lengths = np.ones(len(seen), bool), stops - starts[:, None]
     counts = spanning(new)
     fitting = lengths >= (MIN_FRAMES if np.any(counts[lengths >= MIN_FRAMES] >= least / 3) else 2)
-    lengths = lengths * (fitting & (counts >= min(least, counts[fitting].max(initial=0))))
-    spans: list[tuple[slice, np.ndarray]] = []
-    for _ in range(MAX_WINDOWS):
+    lengths = lengths * (fitting & (counts >= least / 3)) * np.minimum(counts / least, 1) ** 6
+    for _ in range(MAX_WINDOWS):  # take the most observations of tracks that no window has yet
         gains = spanning(new) * lengths
         if not gains.any() or new.mean() < 1 - COVERAGE:
             break
-        a, b = np.unravel_index(gains.argmax(), gains.shape)
-        frames, inside = slice(starts[a], stops[b]), (first <= a) & (last >= b)
-        members = np.flatnonzero(inside & (seen[:, frames].mean(axis=1) >= 0.4))
-        new[inside] = False
-        if len(members) >= least / 3:
-            spans.append((frames, members))
+        new &= ~add_best(gains)
+    # Motions keep their identity through shared tracks, so neighbours with few get a bridge.
+    in_order = sorted(spans, key=lambda span: span[0].start + span[0].stop)
+    for (_, before), (_, after) in itertools.pairwise(in_order):
+        gains = np.minimum(spanning(before), spanning(after)) * lengths
+        if gains.any() and 3 * len(np.intersect1d(before, after)) < max(len(before), len(after)):
+            add_best(gains)
     return spans
 
 

@@ -15,10 +15,12 @@ def _unit(X: np.ndarray) -> np.ndarray:
     return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
-def motion_affinity(vectors: np.ndarray, n: int) -> np.ndarray:
-    """Return the geometric mean of 15 gradient affinities, from the left singular ``vectors``."""
+def motion_affinity(rows: np.ndarray, n: int) -> np.ndarray:
+    """Return the geometric mean of up to 15 gradient affinities of tracks as ``rows``."""
     logs, degree = [], min(n, 3)
-    for dimension in range(min(n, 7) + 2, min(n, 7) + 7):
+    vectors, s, _ = np.linalg.svd(rows, full_matrices=False)
+    signal = max(np.sum(s**2 > 4 * np.median(s**2)), n + 2) if len(s) >= 16 else len(s)
+    for dimension in np.unique(np.minimum(min(n, 7) + np.arange(2, 7), signal)):
         X, few = _unit(vectors[:, :dimension]), max(2, dimension - 3)
         V, J = veronese(X, degree), jacobian(X, degree)
         stacked = J.reshape(-1, V.shape[1])
@@ -35,11 +37,8 @@ def motion_affinity(vectors: np.ndarray, n: int) -> np.ndarray:
     return np.exp(np.mean(logs, axis=0))
 
 
-def spectral_clustering(affinity: np.ndarray, n: int) -> np.ndarray:
-    """Return ``n`` groups by k-means on the normalised affinity's leading eigenvectors."""
-    degrees = affinity.sum(axis=1)
-    vectors = np.linalg.eigh(affinity / np.sqrt(np.outer(degrees, degrees)))[1][:, -n:]
-    points = _unit(vectors)
+def _kmeans(vectors: np.ndarray) -> np.ndarray:
+    points, n = _unit(vectors), vectors.shape[1]
     centres = points[scipy.linalg.qr(vectors.T, pivoting=True)[2][:n]]
     for _ in range(20):
         labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
@@ -71,14 +70,19 @@ def _refine(Z: np.ndarray, labels: np.ndarray, noise: float) -> np.ndarray:
 
 
 def segment_motion(tracks: Any, n_motions: int) -> np.ndarray:
-    """Cut the tracks into one group too many, and join the two that are most alike."""
+    """Cluster spectrally; without a clear gap, make one group too many and join the closest two."""
     n, rows = n_motions, np.asarray(tracks, float).reshape(len(tracks), -1)
     U, s, _ = np.linalg.svd(rows, full_matrices=False)
     Z, noise = (U * s)[:, : 4 * n + 4], s[4 * n] ** 2 / len(rows)
-    labels = _refine(Z, spectral_clustering(motion_affinity(U, n), n + 1), noise)
+    affinity = motion_affinity(rows, n)
+    degrees = affinity.sum(axis=1)
+    cuts, vectors = np.linalg.eigh(np.eye(len(U)) - affinity / np.sqrt(np.outer(degrees, degrees)))
+    if cuts[n] > 4 * cuts[n - 1]:
+        return _refine(Z, _kmeans(vectors[:, :n]), noise)
+    labels = _refine(Z, _kmeans(vectors[:, : n + 1]), noise)
 
     def bhattacharyya(pair: tuple[int, ...]) -> float:
-        A, B = (_spread(Z[labels == k], 0.4 * noise) for k in pair)
+        A, B = (_spread(Z[labels == k], 0.3 * noise) for k in pair)
         joint, first, second = np.linalg.slogdet([(A + B) / 2, A, B])[1]
         return float(joint - (first + second) / 2)
 

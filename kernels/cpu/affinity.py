@@ -12,40 +12,45 @@ LANES = 32  # running minima in a row
 
 
 @kernel
-def _local_scales(distances: Any, least: Any, kept: Any, out: Any) -> None:
-    """Set ``out[i]`` to the ``len(kept)``-th smallest value of row ``i``."""
-    last = len(kept) - 1
-    for i in range(len(distances)):
-        row, whole = distances[i], distances.shape[1] // LANES * LANES
-        least[:] = np.inf
-        for start in range(0, whole, LANES):
-            part = row[start:]
-            for j in range(LANES):
-                least[j] = part[j] if part[j] < least[j] else least[j]
-        # The answer is no larger than the same rank among the minima, so few values remain.
-        bound = np.float32(np.inf)
-        for j in range(LANES):
-            below = np.int32(0)
+def _smallest(values: Any, size: int, rank: int) -> Any:
+    """Return the ``rank``-th smallest of ``values[:size]``, by counting, which has no branches."""
+    best = np.float32(np.inf)
+    for j in range(size):
+        value, below = values[j], np.int32(0)
+        for start in range(0, size, LANES):  # whole vectors: infinity follows the values
             for k in range(LANES):
-                below += np.int32(least[k] <= least[j])
-            bound = least[j] if below > last and least[j] < bound else bound
-        kept[:] = bound
-        for value in row:
-            if value < kept[last]:
-                k = last
-                while k > 0 and kept[k - 1] > value:
-                    kept[k] = kept[k - 1]
-                    k -= 1
-                kept[k] = value
-        out[i] = kept[last]
+                below = np.int32(below + np.int32(values[np.uintp(start + k)] <= value))
+        value = value if below >= rank else best
+        best = value if value < best else best
+    return best
+
+
+@kernel
+def _local_scales(distances: Any, rank: int, kept: Any, out: Any) -> None:
+    """Set ``out[i]`` to the ``rank``-th smallest value of row ``i``."""
+    for i in range(len(distances)):
+        row = distances[i]
+        for j in range(LANES):
+            kept[j] = np.inf
+        for start in range(0, len(row) - LANES + 1, LANES):
+            for j in range(LANES):
+                value, least = row[np.uintp(start + j)], kept[j]
+                kept[j] = value if value < least else least
+        # The answer is no larger than the same rank among these minima, so few values remain.
+        bound, size = _smallest(kept, LANES, rank), 0
+        for j in range(len(row)):
+            kept[np.uintp(size)] = row[j]
+            size += row[j] < bound
+        for j in range(LANES):
+            kept[np.uintp(size + j)] = np.inf
+        out[i] = min(_smallest(kept, size, rank), bound)
 
 
 @kernel
 def _symmetrise(one_way: Any, out: Any) -> None:
-    for top in range(0, len(out), 8):
+    for i in range(len(out)):
         for j in range(len(out)):
-            for i in range(top, min(top + 8, len(out))):
-                out[np.uintp(i), j] = abs(one_way[np.uintp(i), j] + one_way[j, np.uintp(i)])
+            out[i, j] = abs(one_way[i, j] + one_way[j, i])
 
 
 @kernel
@@ -76,9 +81,9 @@ class AffinityMean:
 
     def include(self, one_way: np.ndarray) -> None:
         """Include the affinity of the distances ``one_way + one_way.T``."""
-        least, kept, scales = (np.empty(n, "f4") for n in (LANES, self._neighbour, len(one_way)))
-        _symmetrise(one_way, self._distances)
-        _local_scales(self._distances, least, kept, scales)
+        kept, scales = np.empty(len(one_way) + LANES, "f4"), np.empty(len(one_way), "f4")
+        _symmetrise(one_way.astype(np.float32), self._distances)
+        _local_scales(self._distances, self._neighbour, kept, scales)
         # The gain centres the factors on one, so that their product stays within float32.
         floor, gain = np.float32(self._floor), np.float32(self._floor**-0.5)
         _multiply(self._distances, 1 / np.sqrt(scales + 1e-10), floor, gain, self._product)

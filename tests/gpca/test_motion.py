@@ -45,10 +45,10 @@ def test_finds_the_motions(sizes, noise):
 @pytest.mark.parametrize("sizes", [[15, 12], [71, 60, 33]])
 def test_matches_the_reference(sizes):
     tracks, n = make_tracks(sizes, noise=1)[0], len(sizes)
-    vectors = np.linalg.svd(tracks.reshape(len(tracks), -1), full_matrices=False)[0]
+    rows = tracks.reshape(len(tracks), -1)
     if len(tracks) > 100:  # with fewer tracks than monomials, the polynomials are not unique
         affinity = motion._affinity(windows(tracks, n), len(tracks), n)
-        assert_allclose(affinity, reference.motion_affinity(vectors, n), rtol=2e-3)
+        assert_allclose(affinity, reference.motion_affinity(rows, n), rtol=2e-3)
     assert clustering_error(reference.segment_motion(tracks, n), segment_motion(tracks, n)) == 0
 
 
@@ -120,7 +120,7 @@ def test_hopkins_cut_short(hopkins, rng):
     ("change", "options", "error", "words"),
     [
         (lambda t: t.transpose(2, 0, 1), {}, ValueError, r"\(points, frames, 2\)"),
-        (lambda t: t[:, :1], {}, ValueError, "two frames"),
+        (lambda t: t[:, :1], {}, ValueError, "frames >= 2"),
         (lambda t: t[:9], {"n_motions": 2}, ValueError, "at least 10 distinct tracks"),
         (lambda t: t[:0], {}, ValueError, "there are 0"),
         (lambda t: t * np.nan, {}, ValueError, "there are 0"),
