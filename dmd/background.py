@@ -44,8 +44,9 @@ class BackgroundSubtractor(Checkpointed):
     ----------
     threshold : float
         Scales every threshold. Lower values find fainter objects, and more noise.
-    shadows : bool
-        Count as background what only darkens it, down to about 40% of its brightness.
+    shadows : bool, optional
+        Count as background what only darkens it, down to about 40% of its brightness. By
+        default only in colour: in grey, nothing tells a shadow from a dark object.
     patience : int
         Frames after which an object that stays in one place joins the background.
     periodic : bool
@@ -76,7 +77,7 @@ class BackgroundSubtractor(Checkpointed):
         self,
         *,
         threshold: float = 1.0,
-        shadows: bool = True,
+        shadows: bool | None = None,
         patience: int = 1800,
         periodic: bool = True,
         window: int = 64,
@@ -85,7 +86,8 @@ class BackgroundSubtractor(Checkpointed):
         device: Device = "auto",
     ) -> None:
         self.threshold = positive(threshold, "threshold")
-        self.shadows, self.periodic = _flag(shadows, "shadows"), _flag(periodic, "periodic")
+        self.shadows = None if shadows is None else _flag(shadows, "shadows")
+        self.periodic = _flag(periodic, "periodic")
         self.patience = _within(patience, "patience", 1, MOST_PATIENCE)
         self.window = _within(window, "window", FIRST_FIT, LONGEST_WINDOW)
         self.shake = None if shake is None else _within(shake, "shake", 0, LARGEST_SHAKE)
@@ -112,13 +114,13 @@ class BackgroundSubtractor(Checkpointed):
         if target is not None:
             _check_out(target, frame)
         with uninterrupted():
-            scene.take(frame if frame.ndim == 3 else frame[:, :, None], self.levels)
+            ready = scene.take(frame if frame.ndim == 3 else frame[:, :, None], self.levels)
             self._scene, self._shape, place = scene, frame.shape, scene.place
             direct = target is not None and isinstance(target, np.ndarray) == (place is HOST)
             mask = place.put(target) if direct else place.result(frame.shape[:2], np.uint8)
+            scene.subtract(ready, self, mask)
             if self.periodic:
                 self._modes.update(scene)
-            scene.subtract(self.threshold, self.shadows, self.patience, mask)
         if target is None:
             return place.export(mask)
         if not direct:

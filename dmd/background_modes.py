@@ -73,19 +73,19 @@ class PeriodicModes:
         self.grace = np.zeros(0, int)
 
     def update(self, scene: Scene) -> None:
-        """Observe the scene's new frame, and fit its modes again if that is due."""
-        scene.observe()
-        interval = FIRST_FIT // 2 if scene.count < scene.window else FIRST_FIT
-        if scene.count >= FIRST_FIT and scene.count % interval == 0:
+        """Fit the scene's modes again, if that is due after its last frame."""
+        steps = scene.count - 1
+        interval = FIRST_FIT // 2 if steps < scene.window else FIRST_FIT
+        if steps >= FIRST_FIT and scene.count - scene.fitted_at >= interval:
             self._fit(scene)
 
     @serial_blas
     def _fit(self, scene: Scene) -> None:
         lagged, ages = scene.lagged()
         gram = recurring_gram(lagged, ages)
-        old = _steps(self.angles, scene.count - scene.fitted_at - ages)
+        old = _steps(self.angles, scene.count - scene.fitted_at - 1 - ages)
         self._merge(np.zeros(0) if gram is None else steady_angles(gram), len(ages))
-        basis = _steps(self.angles, -ages)
+        basis = _steps(self.angles, -1 - ages)
         inverse = np.linalg.pinv(basis, rtol=0.02)
         scene.fit(basis, inverse, old, waves(self.angles, np.arange(FIRST_FIT)))
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.pixel_rules import (
     BOX,
@@ -15,7 +17,7 @@ from gramstream.kernels.background.pixel_rules import (
     shared,
 )
 
-RATE = 0.02  # the share of an error that a settled plate and its noise take in
+MEMORY = 50  # frames that a settled plate and its noise average over
 SETTLED = 6  # frames without motion before a hidden cell can be a ghost
 MOTION = 5  # levels by which a cell's brightness has to change to count as motion
 FULL_SUPPORT = 600  # frames after which a plate gains no more authority
@@ -23,24 +25,28 @@ CONTEXT = 2  # radius in cells of the evidence that lowers a pixel's bar
 
 
 @shared
-def set_bar(cells: Any, i: int, j: int) -> None:
-    """Set the summed evidence that a box of pixels needs; less amid evidence or the last mask."""
-    around = f32(0)
-    for a in range(i - CONTEXT, i + CONTEXT + 1):
-        row = min(max(a, 0), cells.shape[1] - 1)
-        for b in range(j - CONTEXT, j + CONTEXT + 1):
-            around += cells[at.EVIDENCE, row, min(max(b, 0), cells.shape[2] - 1)]
-    share = f32(0.6) - f32(0.3 / (2 * CONTEXT + 1) ** 2) * around - f32(0.1) * cells[at.COVER, i, j]
-    cells[at.BAR, i, j] = share * f32(255 * (2 * BOX + 1) ** 2 / 0.7)
+def bar_of(around: Any, cover: Any) -> Any:
+    """Return the summed evidence that a box of pixels needs to be foreground.
+
+    It is less amid the summed mean evidence ``around`` of nearby cells, and under the last mask.
+    """
+    share = f32(0.6) - f32(0.3 / (2 * CONTEXT + 1) ** 2) * around - f32(0.1) * cover
+    return share * f32(255 * (2 * BOX + 1) ** 2 / 0.7)
 
 
 @shared
-def rates_of(cells: Any, i: int, j: int) -> Any:
-    """Return the learning rates of a cell's plate and noise: a running mean, then `RATE`."""
-    if cells[at.COVER, i, j] > 0:
-        return f32(0), f32(0)
-    plate = f32(1) / (cells[at.SUPPORT, i, j] + f32(1))
-    return greater(plate, f32(RATE)), greater(f32(1) / (cells[at.AGE, i, j] + f32(4)), f32(RATE))
+def frames_due(status: Any, i: int) -> int:
+    """Return how many frames' worth row ``i`` of the cells learns now; 0 if it is not its turn."""
+    clock = np.int32(status[at.CLOCK])
+    return 1 if clock < at.YOUTH else at.TURNS if (clock + i) & (at.TURNS - 1) == 0 else 0
+
+
+@shared
+def rates_of(cells: Any, due: int, i: int, j: int) -> Any:
+    """Return the learning rates of a cell's plate and noise: a running mean, that later forgets."""
+    frames = f32(0 if cells[at.COVER, i, j] > f32(0) else due)
+    plate = lesser(cells[at.SUPPORT, i, j] + f32(max(due, 1)), f32(MEMORY))
+    return frames / plate, frames / lesser(cells[at.AGE, i, j] + f32(3 + max(due, 1)), f32(MEMORY))
 
 
 @shared
@@ -73,7 +79,11 @@ def _votes(images: Any, cells: Any, exposure: Any, i: int, j: int) -> Any:
         if mask[y, x] != mask[v, u]:
             total += f32(0.25) * (in_plate - in_frame) / (in_plate + in_frame + f32(20))
             weight += f32(0.25)
-    if weight == 0 and abs(lit - f32(1)) > f32(0.15) and agreement > f32(0.9) * energy + f32(50):
+    if (
+        weight == f32(0)
+        and abs(lit - f32(1)) > f32(0.15)
+        and agreement > f32(0.9) * energy + f32(50)
+    ):
         return f32(1), f32(1)
     return total, weight
 
@@ -87,9 +97,9 @@ def _ghost_score(images: Any, cells: Any, exposure: Any, last: int, i: int, j: i
     total, weight = _votes(images, cells, exposure, i, j)
     for a in range(max(i - 1, 0), min(i + 2, cells.shape[1])):
         for b in range(max(j - 1, 0), min(j + 2, cells.shape[2])):
-            if cells[at.COVER, a, b] > 0:
+            if cells[at.COVER, a, b] > f32(0):
                 total += cells[last, a, b]
-                weight += f32(1.01)
+                weight += f32(1.002)
     return total / weight
 
 
@@ -101,26 +111,27 @@ def judge_cell(
     exposure, value = status[at.EXPOSURE], cells[at.VALUE, i, j]
     level, anchor = relit(cells[at.LEVEL, i, j], exposure), relit(cells[at.ANCHOR, i, j], exposure)
     support, still, hidden, ghost = cells[at.SUPPORT, i, j], f32(0), f32(0), f32(0)
-    if abs(value - anchor) > f32(MOTION):
+    if abs(value - anchor) > f32(MOTION) + cells[at.SLACK, i, j]:
         anchor = value
     else:
         still = cells[at.STILL, i, j] + f32(1)
     cells[at.LEVEL, i, j] = level
     cells[at.AGE, i, j] += f32(1)
-    renew = status[at.RESTART] > 0 or cells[at.RENEW, i, j] > 0
+    renew = status[at.CLOCK] == f32(0) or cells[at.RENEW, i, j] > f32(0)
     if renew:
         support = cells[at.AGE, i, j] = f32(0)
-    elif cells[at.COVER, i, j] > 0:
+    elif cells[at.COVER, i, j] > f32(0):
         hidden = cells[at.HIDDEN, i, j] + f32(1)
         ghost = _ghost_score(images, cells, exposure, at.GHOST + 1 - parity, i, j)
         # The longer a cell has been at rest beside the time its plate was seen, the less it takes.
         rest = lesser(still, hidden)
-        needed = f32(0.35) - f32(0.4) * lesser(rest / (support + f32(1)), f32(1))
+        needed = f32(0.35) - f32(0.4) * lesser(rest / (support + f32(10)), f32(1))
         renew = hidden > patience or (rest >= f32(SETTLED) and ghost > needed)
         support = rest if renew else support
     else:
         support += f32(1)
     cells[at.SUPPORT, i, j] = lesser(support, f32(FULL_SUPPORT))
-    cells[at.LEVEL, i, j] = value if renew else level + rates_of(cells, i, j)[0] * (value - level)
+    rate = f32(1) if renew else rates_of(cells, frames_due(status, i), i, j)[0]
+    cells[at.LEVEL, i, j] = level + rate * (value - level)
     cells[at.ANCHOR, i, j], cells[at.STILL, i, j], cells[at.HIDDEN, i, j] = anchor, still, hidden
     cells[at.GHOST + parity, i, j], cells[at.RENEW, i, j] = ghost, f32(renew)

@@ -17,7 +17,7 @@ from gramstream.kernels.places import Array, Place
 TILE = 8  # cells along a tile's side
 LANES = 3 * TILE * TILE  # values in a tile's snapshot
 REGIONS = 4  # along each side of the frame; each votes on the camera's shift
-SAMPLES = 6  # along each side of a region
+SAMPLES = 5  # along each side of a region
 
 PLATE_UNIT = 128  # steps a level; the plate has room above white
 NOISE_UNIT = 256
@@ -25,33 +25,38 @@ LOG_UNIT = 1024  # steps of the window for a factor of e
 LARGEST_STEP = 3 * LOG_UNIT  # keeps a tile's products within int32
 MEAN_UNIT = 16  # steps a level in the table of logarithms
 PEDESTAL = 4  # levels added before any ratio, so that black has one
+BINS = 257  # of log exposure, with 1 in the middle
+YOUTH = 32  # frames after a restart in which every pixel learns
+TURNS = 8  # after that, rows of cells take turns, and learn this many times as much
 
 # Fields of `State.cells`.
 MEAN = 0  # three channels: the frame's mean level
 GAIN = 3  # three channels: the periodic modes' factor on the plate
 SWING = 6  # three channels: the amplitude of the periodic modes, in log units
 MISFIT = 9  # three channels: their mean error over the window
-KNOWN = 12  # the swing that the plate was learned under
-SLACK = 13  # levels added to thresholds where the modes are too coarse
-VALUE = 14  # the frame's brightness, without the periodic modes
-LEVEL = 15  # the plate's brightness
-ANCHOR = 16  # the value when the cell last moved
-STILL = 17  # frames since then
-HIDDEN = 18  # frames in a row under the mask
-SUPPORT = 19  # frames that confirmed the plate
-AGE = 20  # frames since the noise was first guessed
-EVIDENCE = 21  # mean evidence, from 0 to 1
-COVER = 22  # share under the mask
-BAR = 23  # the evidence that a pixel's neighbourhood has to pass
-RENEW = 24  # 1 where the frame is to replace the plate
-GHOST = 25  # two, for even and odd frames: from -1 for an object to 1 for its absence
-FIELDS = 27
+DOUBT = 12  # three channels: their variance
+KNOWN = 15  # the swing that the plate was learned under
+SLACK = 16  # levels added to thresholds where the modes are too coarse
+VALUE = 17  # the frame's brightness, without the periodic modes
+LEVEL = 18  # the plate's brightness
+ANCHOR = 19  # the value when the cell last moved
+STILL = 20  # frames since then
+HIDDEN = 21  # frames in a row under the mask
+SUPPORT = 22  # frames that confirmed the plate
+AGE = 23  # frames since the noise was first guessed
+EVIDENCE = 24  # mean evidence, from 0 to 1
+COVER = 25  # share under the mask
+BAR = 26  # the evidence that a pixel's neighbourhood has to pass
+RENEW = 27  # 1 where the frame is to replace the plate
+JITTER = 28  # three channels: what the modes miss of a light that switches
+GHOST = 31  # two, for even and odd frames: from -1 for an object to 1 for its absence
+FIELDS = 33
 
 # Entries of `State.status`.
 SHIFT = 0  # two: where the model's origin lies in the frame
 EXPOSURE = 2  # this frame's factor on the whole plate
 UPSET = 3  # frames in a row that mostly disagreed with the plate
-RESTART = 4  # 1 if this frame replaces the whole plate
+CLOCK = 4  # 0 when the frame replaces the whole plate; counts to YOUTH, then cycles through TURNS
 
 # Matrices of `State.design`, each with one column a term: a mode's cosine or sine.
 BASIS = 0  # the step of each term, for each slot of the window
@@ -71,13 +76,14 @@ class State(NamedTuple):
     steps: Array  # (T, window, LANES) int16: a ring of their changes
     lagged: Array  # (T, window, window) int32: each slot's products with itself and older ones
     modes: Array  # (T, terms, LANES) float32
+    fits: Array  # like the modes, before neighbours are pooled
     design: Array  # (4, window, terms) float32
     table: Array  # the log of every mean level
     costs: Array  # (REGIONS ** 2, side, side) int32: the mismatch of each shift
+    counts: Array  # (BINS + 1,) int32: zeros, for a GPU to count exposures and covered cells in
     pixels: Array  # (3, H, W) uint8
     errors: Array  # (3, H, W) uint8: in brightness, colour and edges
     evidence: Array  # (H, W) uint8
-    rough: Array  # (H, W) uint8: the mask before closing
     mask: Array  # (H, W) uint8
 
     @property
@@ -102,8 +108,8 @@ LASTING = (
 
 
 def cell_size(height: int, width: int) -> int:
-    """Return the side of a cell, so that any large frame has 4,000 to 15,000 of them."""
-    return 4 * max(1, round(math.sqrt(height * width) / 350))
+    """Return the side of a cell, so that any large frame has about 8,000 of them."""
+    return 4 * min(max(1, round(math.sqrt(height * width) / 350)), 64)
 
 
 def allocate(place: Place, height: int, width: int, window: int, shake: int) -> State:
@@ -122,12 +128,13 @@ def allocate(place: Place, height: int, width: int, window: int, shake: int) -> 
         steps=place.zeros((tiles, window, LANES), np.int16),
         lagged=place.zeros((tiles, window, window), np.int32),
         modes=place.zeros((tiles, terms, LANES), np.float32),
+        fits=place.zeros((tiles, terms, LANES), np.float32),
         design=place.zeros((4, window, terms), np.float32),
         table=place.put(np.rint(LOG_UNIT * np.log(means + PEDESTAL)).astype(np.int16)),
         costs=place.zeros((REGIONS**2, side, side), np.int32),
+        counts=place.zeros((BINS + 1,), np.int32),
         pixels=place.zeros((3, *plane), np.uint8),
         errors=place.zeros((3, *plane), np.uint8),
         evidence=place.zeros(plane, np.uint8),
-        rough=place.zeros(plane, np.uint8),
         mask=place.zeros(plane, np.uint8),
     )

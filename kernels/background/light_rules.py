@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.kernels.background import layout as at
-from gramstream.kernels.background.layout import LOG_UNIT, PEDESTAL, REGIONS, SAMPLES, TILE
+from gramstream.kernels.background.layout import BINS, LOG_UNIT, REGIONS, SAMPLES, TILE
 from gramstream.kernels.background.pixel_rules import (
     clip,
     f32,
@@ -19,10 +19,11 @@ from gramstream.kernels.background.pixel_rules import (
     shared,
 )
 
-FIT_PASSES = 6  # one of least squares, then robust ones
+POOL = 3  # radius in cells from which a doubtful cell borrows modes
+ROBUST_PASSES = 4  # after one of least squares
 HUBER = 1.5  # errors are clipped at this multiple of their last clipped mean
-BINS = 257  # of log exposure, with 1 in the middle
-BINS_PER_LOG = 64
+DEEP = 0.35  # the swing from which light counts as switching, not flickering
+BIN_WIDTH = LOG_UNIT // 64
 WORST_MATCH = 32  # levels; larger mismatches come from objects, not from shake
 BLIND = 1e4  # a slack that no error passes
 
@@ -56,6 +57,25 @@ def mismatch(left: Any, right: Any, above: Any, below: Any, slopes: Any) -> Any:
 
 
 @shared
+def shift_cost(costs: Any, row: int, column: int) -> int:
+    total = 0
+    for region in range(len(costs)):
+        total += costs[region, row, column]
+    return total
+
+
+@shared
+def at_rest(costs: Any) -> bool:
+    """Tell whether staying put is clearly cheaper than a shift of one pixel in any direction."""
+    shake = costs.shape[1] // 2
+    still = shift_cost(costs, shake, shake)
+    for k in range(9):
+        if k != 4 and 8 * shift_cost(costs, shake + k // 3 - 1, shake + k % 3 - 1) < 9 * still:
+            return False
+    return True
+
+
+@shared
 def accept_shift(costs: Any, best: int, status: Any) -> None:
     """Take the cheapest shift if regions all over the frame prefer it, as one object's do not."""
     side = costs.shape[1]
@@ -66,7 +86,7 @@ def accept_shift(costs: Any, best: int, status: Any) -> None:
             votes += 1
         elif 8 * (moved - still) > moved + 4 * SAMPLES * SAMPLES:
             votes -= 1
-    shaken = 4 * votes > len(costs)
+    shaken = 4 * votes > len(costs) and not at_rest(costs)
     status[at.SHIFT] = row - shake if shaken else 0
     status[at.SHIFT + 1] = column - shake if shaken else 0
 
@@ -80,76 +100,161 @@ def cell_of(tile: int, lane: int, columns: int) -> Any:
 
 
 @shared
-def log_step(mean: Any, last: Any, table: Any) -> Any:
-    """Return the log of a cell's mean, and its change since ``last``."""
-    log = table[rounded(mean * f32(at.MEAN_UNIT), 255 * at.MEAN_UNIT)]
-    return log, clip(np.int64(log) - np.int64(last), -at.LARGEST_STEP, at.LARGEST_STEP)
+def log_of(level: Any, table: Any) -> Any:
+    return np.int32(table[np.uint32(rounded(level * f32(at.MEAN_UNIT), 255 * at.MEAN_UNIT))])
 
 
 @shared
-def trust(change: Any, misfit: Any, terms: int, held: int) -> Any:
-    """Return the share of a new fit to keep, from the mean sizes of its change and its error.
+def lane_of(c: int, i: int, j: int, columns: int) -> Any:
+    """Return the tile and the lane of a cell's channel: the inverse of `cell_of`."""
+    tile = (i >> 3) * ((columns + TILE - 1) >> 3) + (j >> 3)
+    return np.uint64(tile), np.uint64((c * TILE + (i & 7)) * TILE + (j & 7))
 
-    This is James-Stein shrinkage towards the last fit: a change that the terms could have drawn
-    from the error by chance is dropped, so the modes run on under passing objects.
+
+@shared
+def weigh_fit(cells: Any, c: int, i: int, j: int, sums: Any, sizes: Any) -> Any:
+    """Return the share of a new fit to keep, and update the cell's misfit and doubt.
+
+    ``sums`` holds the absolute sums over the window of the fit's change, its error and its clipped
+    error. This is a Kalman step: under a passing object, the last fit runs on. Only a change that
+    the terms could not have drawn from the error by chance overrides it.
     """
-    chance = f32(3 * terms) / f32(held - terms + 1) * misfit * misfit
-    return greater(f32(1) - chance / (change * change + f32(1e-6)), f32(0))
+    held, terms, old_terms = sizes
+    unit, freedom = f32(1) / f32(held * LOG_UNIT), f32(terms) / f32(held - terms)
+    change, misfit, scatter = sums[0] * unit, sums[1] * unit, sums[2] * unit
+    noise = freedom * misfit * scatter + f32(1e-9)
+    doubt = cells[at.DOUBT + c, i, j] + f32(1e-6) if old_terms else f32(1)
+    doubt = greater(doubt, change * change - f32(3) * freedom * misfit * misfit)
+    share = doubt / (doubt + noise)
+    cells[at.MISFIT + c, i, j], cells[at.DOUBT + c, i, j] = misfit, share * noise
+    return share
 
 
 @shared
-def _swing(cells: Any, i: int, j: int) -> Any:
-    red, green, blue = cells[at.SWING, i, j], cells[at.SWING + 1, i, j], cells[at.SWING + 2, i, j]
-    return greater(greater(red, green), blue)
+def jitter_of(power: Any, energy: Any, left: Any, held: int, terms: int) -> Any:
+    """Return the error of a least-squares fit to a light that switches, and 0 for all else.
+
+    ``power`` is the fit's squared size; ``energy`` and ``left`` are the squared sums of the steps
+    and of their errors. A switch between frames has harmonics that no few modes can hold.
+    """
+    explained = f32(2 * held) * left < f32(held - terms) * energy
+    if not (explained and power > f32((DEEP * LOG_UNIT) ** 2)):
+        return f32(0)
+    return f32(math.sqrt(greater(left - f32(0.01) * energy, f32(0)) / f32(held * LOG_UNIT**2)))
 
 
 @shared
-def review_cell(cells: Any, i: int, j: int) -> None:
-    """After a fit, set a cell's slack, and renew its plate if a light began or ceased to vary."""
-    swing, known = _swing(cells, i, j), cells[at.KNOWN, i, j]
-    low = high = swing
+def pool_weight(doubt: Any, down: int, across: int) -> Any:
+    """Return the weight of a neighbour's fit: light varies little from one cell to the next."""
+    return f32(1) / (doubt + f32(1e-9) + f32(1e-4) * f32(down * down + across * across))
+
+
+@shared
+def pool_cell(cells: Any, fits: Any, modes: Any, terms: int, c: int, i: int, j: int) -> None:
+    """Set a cell's modes and swing from its fit, or from its neighbours' if they are surer."""
+    _, rows, columns = cells.shape
+    tile, lane = lane_of(c, i, j, columns)
+    radius = POOL if cells[at.DOUBT + c, i, j] > f32(2e-5) else 0
+    total = power = f32(0)
+    for term in range(terms):
+        modes[tile, term, lane] = 0
+    for a in range(max(i - radius, 0), min(i + radius + 1, rows)):
+        for b in range(max(j - radius, 0), min(j + radius + 1, columns)):
+            weight = pool_weight(cells[at.DOUBT + c, a, b], a - i, b - j)
+            other, its_lane = lane_of(c, a, b, columns)
+            total += weight
+            for term in range(terms):
+                modes[tile, term, lane] += weight * fits[other, term, its_lane]
+    for term in range(terms):
+        modes[tile, term, lane] /= total
+        power += modes[tile, term, lane] * modes[tile, term, lane]
+    cells[at.SWING + c, i, j] = f32(math.sqrt(power)) * f32(1 / LOG_UNIT)
+
+
+@shared
+def _largest(cells: Any, field: int, i: int, j: int) -> Any:
+    """Return the largest of a field's three channels."""
+    return greater(greater(cells[field, i, j], cells[field + 1, i, j]), cells[field + 2, i, j])
+
+
+@shared
+def _bend(cells: Any, modes: Any, terms: int, i: int, j: int) -> Any:
+    """Return the size of the middle channel's Laplacian, which bounds the interpolation's error."""
+    _, rows, columns = cells.shape
+    power = f32(0)
+    for term in range(terms):
+        total = f32(0)
+        for k in range(9):
+            a, b = clip(i + k // 3 - 1, 0, rows - 1), clip(j + k % 3 - 1, 0, columns - 1)
+            tile, lane = lane_of(1, a, b, columns)
+            total += f32(-8 if k == 4 else 1) * modes[tile, term, lane]
+        power += total * total
+    return f32(math.sqrt(power)) * f32(1 / (3 * LOG_UNIT))
+
+
+@shared
+def review_cell(cells: Any, modes: Any, terms: int, i: int, j: int) -> None:
+    """After a fit, set a cell's slack, and learn afresh if a light began or ceased to vary."""
+    swing, misfit = _largest(cells, at.SWING, i, j), _largest(cells, at.MISFIT, i, j)
+    slack = f32(0)
     for a in range(max(i - 1, 0), min(i + 2, cells.shape[1])):
         for b in range(max(j - 1, 0), min(j + 2, cells.shape[2])):
-            low, high = lesser(low, _swing(cells, a, b)), greater(high, _swing(cells, a, b))
-    # Cells cannot follow the outline of a light, nor modes the jitter of a hard switch.
-    outline = greater(high - low - f32(0.06), f32(0))
-    misfit = cells[at.MISFIT, i, j] + cells[at.MISFIT + 1, i, j] + cells[at.MISFIT + 2, i, j]
-    jitter = clip(swing - f32(0.3), f32(0), f32(3) * misfit)
-    cells[at.SLACK, i, j] = f32(500) * (outline + jitter)
+            # Cells cannot follow the outline of a light, nor modes the jitter of a hard switch.
+            other, its_misfit = _largest(cells, at.SWING, a, b), _largest(cells, at.MISFIT, a, b)
+            outline = abs(other - swing) - f32(0.06) - f32(2) * (misfit + its_misfit)
+            slack = greater(slack, greater(outline, f32(4) * _largest(cells, at.JITTER, a, b)))
+    cells[at.SLACK, i, j] = f32(500) * slack + f32(0.5) * cells[at.LEVEL, i, j] * _bend(
+        cells, modes, terms, i, j
+    )
+    known = cells[at.KNOWN, i, j]
     if greater(swing, known) > f32(2) * lesser(swing, known) + f32(0.06):
-        cells[at.RENEW, i, j], cells[at.KNOWN, i, j] = 1, swing
+        cells[at.KNOWN, i, j], cells[at.SUPPORT, i, j], cells[at.AGE, i, j] = swing, 0, 0
+        cells[at.RENEW, i, j] = f32(greater(swing, known) > f32(DEEP))
     else:
         cells[at.KNOWN, i, j] = known + f32(0.25) * (swing - known)
 
 
 @shared
-def light_cell(cells: Any, modes: Any, waves: Any, terms: int, i: int, j: int) -> None:
-    """Forecast a cell's gains from the periodic modes, and take them out of its brightness."""
-    tile = i // TILE * ((cells.shape[2] + TILE - 1) // TILE) + j // TILE
-    value = f32(0)
+def observe_cell(cells: Any, window: Any, table: Any, slot: int, i: int, j: int) -> None:
+    """Put the change of a cell's log means in a slot of the window."""
+    logs, steps = window
     for c in range(3):
-        lane, log = (c * TILE + i % TILE) * TILE + j % TILE, f32(0)
-        for term in range(terms):
-            log += waves[term] * modes[tile, term, lane]
-        gain = f32(math.exp(clip(log * f32(1 / LOG_UNIT), f32(-4), f32(4)))) if terms else f32(1)
-        cells[at.GAIN + c, i, j] = gain
-        value += relit(cells[at.MEAN + c, i, j], f32(1) / gain)
-    cells[at.VALUE, i, j] = value * f32(1 / 3)
+        tile, lane = lane_of(c, i, j, cells.shape[2])
+        log = log_of(cells[at.MEAN + c, i, j], table)
+        step = clip(np.int64(log - logs[tile, lane]), -at.LARGEST_STEP, at.LARGEST_STEP)
+        logs[tile, lane], steps[tile, slot, lane] = log, step
 
 
 @shared
-def exposure_bin(cells: Any, i: int, j: int) -> int:
-    """Return the bin of a cell's brightness over its plate's. The outer two take all beyond."""
-    ratio = (cells[at.VALUE, i, j] + f32(PEDESTAL)) / (cells[at.LEVEL, i, j] + f32(PEDESTAL))
-    log = f32(0) if cells[at.RENEW, i, j] else f32(math.log(ratio))
-    return rounded(log * f32(BINS_PER_LOG) + f32(BINS // 2), BINS - 1)
+def light_cell(cells: Any, modes: Any, waves: Any, table: Any, i: int, j: int) -> int:
+    """Forecast a cell's gains from the values ``waves`` of the terms, and set its brightness.
+
+    Return the bin of that brightness over the plate's. The outer two bins take all beyond.
+    """
+    value = f32(0)
+    for c in range(3):
+        mean, gain = cells[at.MEAN + c, i, j], f32(1)
+        if len(waves):
+            tile, lane = lane_of(c, i, j, cells.shape[2])
+            log = f32(0)
+            for term in range(len(waves)):
+                log += waves[term] * modes[tile, term, lane]
+            gain = f32(math.exp(clip(log * f32(1 / LOG_UNIT), f32(-4), f32(4))))
+            mean = relit(mean, f32(1) / gain)
+        cells[at.GAIN + c, i, j] = gain
+        value += mean * f32(1 / 3)
+    cells[at.VALUE, i, j] = value
+    ratio = (
+        0 if cells[at.RENEW, i, j] else log_of(value, table) - log_of(cells[at.LEVEL, i, j], table)
+    )
+    return clip((ratio + BIN_WIDTH // 2) // BIN_WIDTH + BINS // 2, 0, BINS - 1)
 
 
 @shared
 def set_exposure(counts: Any, total: int, covered: int, first: bool, status: Any) -> None:
     """Follow a change of light that most cells share, and restart if little else fits.
 
-    ``counts`` is the histogram of `exposure_bin` over all ``total`` cells, of which the last mask
+    ``counts`` is the histogram of `light_cell` over all ``total`` cells, of which the last mask
     ``covered`` some.
     """
     median, below = 0, counts[0]
@@ -162,14 +267,22 @@ def set_exposure(counts: Any, total: int, covered: int, first: bool, status: Any
         close += counts[k] if abs(k - median) <= 4 else 0
     offset = median - BINS // 2
     changed = abs(offset) >= 2 and 2 * close > total
-    status[at.EXPOSURE] = f32(math.exp(f32(offset) * f32(1 / BINS_PER_LOG))) if changed else f32(1)
+    status[at.EXPOSURE] = (
+        f32(math.exp(f32(offset) * f32(BIN_WIDTH / LOG_UNIT))) if changed else f32(1)
+    )
     fits = 5 * near > 2 * total and (changed or abs(offset) <= 8) and 10 * covered < 7 * total
     upset = f32(0) if fits else status[at.UPSET] + f32(1)
     restart = first or upset >= f32(3)
-    status[at.UPSET], status[at.RESTART] = f32(0) if restart else upset, f32(restart)
+    clock = status[at.CLOCK] + f32(1)
+    status[at.UPSET] = f32(0) if restart else upset
+    status[at.CLOCK] = (
+        f32(0) if restart else clock if clock < f32(at.YOUTH + at.TURNS) else f32(at.YOUTH)
+    )
 
 
 @shared
 def slack_of(cells: Any, status: Any, i: int, j: int) -> Any:
     """Return the levels to add to a cell's thresholds. A plate about to be replaced sees nothing."""
-    return f32(BLIND) if status[at.RESTART] or cells[at.RENEW, i, j] else cells[at.SLACK, i, j]
+    return (
+        f32(BLIND) if status[at.CLOCK] == f32(0) or cells[at.RENEW, i, j] else cells[at.SLACK, i, j]
+    )

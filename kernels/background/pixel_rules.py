@@ -54,45 +54,54 @@ def forecast(plate: Any, gain: Any) -> Any:
 
 
 @shared
-def _ramp(error: Any, usual: Any) -> Any:
+def _excess(error: Any, usual: Any) -> Any:
     """Return evidence that rises from 0 to 1 as ``error`` goes from 0.5 to 1.5 times ``usual``."""
-    return clip(error / usual - f32(0.5), f32(0), f32(1))
+    return greater(error / usual - f32(0.5), f32(0))
 
 
 @shared
-def weigh_colour(seen: Any, expected: Any, noise: Any, slack: Any, tests: Any) -> Any:
-    """Return the signed error in brightness, the error in colour, and their evidence.
+def errors_at(pixels: Any, plate: Any, y: int, x: int, gains: Any) -> Any:
+    """Return a pixel's change of brightness, its change of tint, and the brightness expected.
 
-    ``noise`` holds the stored noise of both. ``tests`` holds the scale of all thresholds, and the
-    most evidence that a shadow may give.
+    A shadow scales all channels alike, which leaves the tint as it was.
     """
+    seen = f32(pixels[0, y, x]), f32(pixels[1, y, x]), f32(pixels[2, y, x])
+    expected = (
+        forecast(plate[0, y, x], gains[0]),
+        forecast(plate[1, y, x], gains[1]),
+        forecast(plate[2, y, x], gains[2]),
+    )
     light = (seen[0] + seen[1] + seen[2]) * f32(1 / 3)
     base = (expected[0] + expected[1] + expected[2]) * f32(1 / 3)
-    change = light - base
-    dimming = lesser((light + f32(PEDESTAL)) / greater(base + f32(PEDESTAL), f32(1)), f32(1))
-    tint = f32(0.5) * (
-        abs(seen[0] - light - dimming * (expected[0] - base))
-        + abs(seen[1] - light - dimming * (expected[1] - base))
-        + abs(seen[2] - light - dimming * (expected[2] - base))
+    dimming = lesser((light + f32(PEDESTAL)) / (base + f32(PEDESTAL)), f32(1))
+    grey = light - dimming * base
+    tint = (
+        abs(seen[0] - dimming * expected[0] - grey)
+        + abs(seen[1] - dimming * expected[1] - grey)
+        + abs(seen[2] - dimming * expected[2] - grey)
     )
-    usual_change = f32(8) + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
-    usual_tint = f32(5) + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
-    shadow = tests[1] + f32(8) * greater(f32(DARKEST_SHADOW) - dimming, f32(0))
-    most = shadow if change < f32(0) else f32(1)
-    evidence = lesser(_ramp(abs(change), tests[0] * usual_change + slack), most)
-    return change, tint, evidence + f32(0.6) * _ramp(tint, tests[0] * usual_tint + slack)
+    return light - base, f32(0.5) * tint, base
 
 
 @shared
-def weigh_edge(evidence: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
-    """Return a pixel's whole evidence, from 0 to 255.
+def weigh(errors: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
+    """Return a pixel's evidence, from 0 to 255, of `errors_at` and the first one's gradient.
 
-    ``edge`` is the gradient of the error in brightness, and ``noise`` holds the stored noise of
-    that error and of its gradient.
+    ``noise`` holds the stored noise of the change, the tint and the gradient. ``tests`` holds the
+    scale of all thresholds, and the most evidence that a shadow may give.
     """
-    spread = greater(f32(noise[1]), f32(1.5) * f32(noise[0]))
-    usual = f32(8) + f32(3.5 / NOISE_UNIT) * spread
-    return rounded(f32(255) * (evidence + f32(0.5) * _ramp(edge, tests[0] * usual + slack)), 255)
+    change, tint, base = errors
+    usual_change = f32(8) + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
+    usual_tint = f32(5) + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
+    usual_edge = f32(8) + f32(3.5 / NOISE_UNIT) * greater(f32(noise[2]), f32(1.5) * f32(noise[0]))
+    too_dark = f32(DARKEST_SHADOW - 1) - change / (base + f32(PEDESTAL))
+    most = tests[1] + f32(8) * greater(too_dark, f32(0)) if change < f32(0) else f32(1)
+    evidence = (
+        lesser(_excess(abs(change), tests[0] * usual_change + slack), most)
+        + f32(0.6) * _excess(tint, tests[0] * usual_tint + slack)
+        + f32(0.5) * lesser(_excess(edge, tests[0] * usual_edge + slack), f32(1))
+    )
+    return rounded(f32(255) * evidence, 255)
 
 
 @shared

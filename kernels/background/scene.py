@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import importlib
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.levels import Levels, guess_levels
-from gramstream.kernels.background.pixel_rules import SHADOW_EVIDENCE
+from gramstream.kernels.background.pixel_rules import SHADOW_EVIDENCE, f32
 from gramstream.kernels.dtypes import stored_type
 from gramstream.kernels.places import HOST, Array, to_host
 
 _BYTE_LEVELS = (0.0, 255.0)
 
 
+class Options(Protocol):
+    """What `Scene.subtract` reads; see `gramstream.dmd.BackgroundSubtractor`."""
+
+    threshold: float
+    shadows: bool | None
+    patience: int
+    periodic: bool
+
+
 class Scene:
     """The arrays of a background model for ``(height, width, channels)`` frames.
 
-    Each frame goes through `take`, then `observe` and now and then `fit` if periodic modes are
-    wanted, then `subtract`. On a GPU, only `lagged`, `fit` and the range of a frame that is not
-    uint8 wait for it.
+    Each frame goes through `take` and `subtract`. Now and then, `lagged` and `fit` renew the
+    periodic modes. On a GPU, only those two and the range of a frame that is not uint8 wait for it.
     """
 
     def __init__(
@@ -36,49 +44,60 @@ class Scene:
         self.kernels: Any = importlib.import_module(f"gramstream.kernels.{place.name}.background")
         self.state = at.allocate(place, height, width, window, self.shake)
         self.frame = place.zeros(shape, stored_type(self.dtype))
+        self._dense = place.empty(shape, self.frame.dtype)
         self._bytes = place.empty(shape, np.uint8)
-        self._spare = None if self.dtype == np.uint8 else place.empty(shape, self.frame.dtype)
         self.levels: Levels | None = None
         #: Frames subtracted, the frame of the last fit, and that fit's number of terms.
         self.count = self.fitted_at = self.terms = 0
 
     @property
     def held(self) -> int:
-        """Steps in the window, once the current frame is observed."""
-        return min(self.count, self.window)
+        """Steps in the window."""
+        return min(self.count - 1, self.window)
 
-    def take(self, frame: Array, levels: Levels | None) -> None:
-        """Copy, align and load a frame. One that is not finite is refused before any change."""
+    def take(self, frame: Array, levels: Levels | None) -> Array:
+        """Return a frame as `subtract` needs it. One that is not finite changes nothing."""
         self._follow(frame)
-        if self._spare is None:
-            self.place.copy(frame, self.frame)
-            self.levels = levels or _BYTE_LEVELS
-        else:
-            self.place.copy(frame, self._spare)
-            if levels is None or self.dtype.kind == "f":
-                low, high = self.kernels.extremes(self.place, self._spare)
-                if not (math.isfinite(low) and math.isfinite(high)):
-                    raise ValueError(f"frame {self.count} holds NaN or infinity")
-                levels = levels or guess_levels(low, high, self.dtype, self.levels)
-            self.frame, self._spare, self.levels = self._spare, self.frame, levels
-        source = self.frame
-        if source.dtype != np.uint8 or self.levels != _BYTE_LEVELS:
-            source = self._bytes
-            self.kernels.quantize(self.place, self.frame, *self.levels, source)
-        if self.shake and self.count:
-            self.kernels.align(self.place, self.state, source)
-        self.kernels.load(self.place, self.state, source)
+        if not self._readable(frame):
+            self.place.copy(frame, self._dense)
+            frame = self._dense
+        if self.dtype.kind == "f" or (levels is None and self.dtype != np.uint8):
+            low, high = self.kernels.extremes(self.place, frame)
+            if not (math.isfinite(low) and math.isfinite(high)):
+                raise ValueError(f"frame {self.count} holds NaN or infinity")
+            levels = levels or guess_levels(low, high, self.dtype, self.levels)
+        self.levels = levels or _BYTE_LEVELS
+        return frame
 
-    def observe(self) -> None:
-        """Slide the window on. The first frame has no step, and its slot is the last one filled."""
-        self.kernels.observe(self.place, self.state, (self.count - 1) % self.window)
+    def subtract(self, frame: Array, options: Options, out: Array) -> None:
+        """Set ``out`` to the mask of a frame from `take`, and learn from that frame."""
+        kernels, place, state, source = self.kernels, self.place, self.state, frame
+        if frame.dtype != np.uint8 or self.levels != _BYTE_LEVELS:
+            source = self._bytes
+            kernels.quantize(place, frame, self.levels, source)
+        if self.shake and self.count:
+            kernels.align(place, state, source)
+        # The first frame has no step; its slot is the last one to be filled.
+        slot = (self.count - 1) % self.window if options.periodic else -1
+        waves = state.design[at.WAVES, (self.count - self.fitted_at) % self.window, : self.terms]
+        kernels.load(place, state, source, waves, slot, self.count == 0)
+        shadows = self.shape[2] == 3 if options.shadows is None else options.shadows
+        shadow = SHADOW_EVIDENCE if shadows else 1
+        kernels.compare(place, state, (f32(options.threshold), f32(shadow)), self.terms > 0)
+        kernels.decide(place, state)
+        kernels.learn(place, state, self.count % 2, f32(options.patience), self.terms > 0)
+        kernels.emit(place, state, frame, self.frame, out)
+        self.count += 1
 
     def lagged(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the tiles' Gram matrices as ``[tile, slot, lag]``, and each slot's age in frames.
 
-        An entry is the product of the step in a slot with the step ``lag`` frames before it.
+        An entry is the product of the step in a slot with the step ``lag`` frames before it, if
+        that is still in the window. Only the columns that are new since the last fit are computed.
         """
-        ages = (self.count - 1 - np.arange(self.held)) % self.window
+        newest, new = (self.count - 2) % self.window, min(self.count - self.fitted_at, self.held)
+        self.kernels.correlate(self.place, self.state, newest, new)
+        ages = (newest - np.arange(self.held)) % self.window
         return self.read(self.state.lagged)[:, : self.held, : self.held], ages
 
     def fit(
@@ -88,7 +107,7 @@ class Scene:
 
         ``basis`` and ``old`` hold the steps of the new and of the last terms, one slot a row, and
         ``inverse`` is the pseudo-inverse of ``basis``. ``waves`` holds the new terms' values from
-        this frame on.
+        the next frame on.
         """
         terms = basis.shape[1]
         if terms or self.terms:
@@ -100,18 +119,6 @@ class Scene:
             self.kernels.fit(self.place, self.state, self.held, terms, self.terms)
         self.terms, self.fitted_at = terms, self.count
 
-    def subtract(self, threshold: float, shadows: bool, patience: int, out: Array) -> None:
-        """Set ``out`` to the mask of the frame that was taken, and learn from that frame."""
-        kernels, place, state, periodic = self.kernels, self.place, self.state, self.terms > 0
-        since_fit = self.count - self.fitted_at if periodic else 0
-        tests = np.float32(threshold), np.float32(SHADOW_EVIDENCE if shadows else 1)
-        kernels.illuminate(place, state, self.terms, since_fit, self.count == 0)
-        kernels.compare(place, state, tests, periodic)
-        kernels.decide(place, state)
-        kernels.learn(place, state, self.count % 2, np.float32(patience), periodic)
-        kernels.emit(place, state, out)
-        self.count += 1
-
     def background(self, out: Array) -> None:
         """Set ``out``, an array like `frame`, to the model's picture of the last frame."""
         black, white = self.levels or _BYTE_LEVELS
@@ -121,7 +128,7 @@ class Scene:
     def foreground(self, out: Array) -> None:
         """Set ``out``, an array like `frame`, to the last frame under its mask, and else to 0."""
         mask = self.place.empty(self.shape[:2], np.uint8)
-        self.kernels.emit(self.place, self.state, mask)
+        self.kernels.emit(self.place, self.state, self.frame, self._dense, mask)
         self.kernels.cut_out(self.place, self.frame, mask, out)
 
     def read(self, array: Array) -> np.ndarray:
@@ -143,6 +150,12 @@ class Scene:
             self.place.copy(saved[name], target)
         self.count, self.fitted_at, self.terms = saved["count"], saved["fitted_at"], saved["terms"]
         self.levels = saved["levels"][0], saved["levels"][1]
+
+    def _readable(self, frame: Array) -> bool:
+        """Tell whether kernels can read a frame where it is."""
+        if frame.dtype != self.frame.dtype or isinstance(frame, np.ndarray) != (self.place is HOST):
+            return False
+        return bool(frame.flags.carray if self.place is HOST else frame.contiguous)
 
     def _follow(self, frame: Array) -> None:
         """Move to the stream and the array library of a device frame."""

@@ -1,4 +1,4 @@
-"""Finding the camera's shift, and loading a frame into the model's planes."""
+"""Finding the camera's shift."""
 
 from __future__ import annotations
 
@@ -10,79 +10,63 @@ from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.layout import SAMPLES, State
 from gramstream.kernels.background.light_rules import (
     accept_shift,
+    at_rest,
+    shift_cost,
     mismatch,
     plate_slopes,
     sample_point,
 )
-from gramstream.kernels.cpu.background.rows import over_cell_rows, pool
 from gramstream.kernels.cpu.jit import kernel
+from gramstream.kernels.threads import map_spans
 
 
 @kernel
-def _align(frame: Any, plate: Any, costs: Any, status: Any) -> None:
+def _match(frame: Any, plate: Any, costs: Any, shake: int, start: int, stop: int) -> None:
+    """Set the costs of the shifts up to ``shake``, for a span of regions."""
     height, width, channels = frame.shape
-    side = costs.shape[1]
-    shake, pitch = side // 2, side + 2
+    side, pitch, margin = 2 * shake + 1, 2 * shake + 3, costs.shape[1] // 2 - shake
     # With a patch and its costs flat and of one pitch, all shifts are one loop.
     patch, sums = np.empty(pitch * pitch, np.uint8), np.empty(side * pitch - 2, np.int32)
     left, right, above, below = patch[pitch:], patch[pitch + 2 :], patch[1:], patch[2 * pitch + 1 :]
     flat = frame.reshape(-1)
-    for region in range(len(costs)):
+    for region in range(start, stop):
         sums[:] = 0
         for sample in range(SAMPLES * SAMPLES):
-            y, x = sample_point(region, sample, height, width, shake)
+            y, x = sample_point(region, sample, height, width, shake + margin)
             for a in range(pitch):
-                start = ((y - shake - 1 + a) * width + x - shake - 1) * channels + channels // 2
+                first = ((y - shake - 1 + a) * width + x - shake - 1) * channels + channels // 2
                 for b in range(pitch):
-                    patch[np.uint64(a * pitch + b)] = flat[np.uint64(start + b * channels)]
+                    patch[np.uint64(a * pitch + b)] = flat[np.uint64(first + b * channels)]
             slopes = plate_slopes(plate, y, x)
             for k in range(len(sums)):
                 sums[k] += mismatch(left[k], right[k], above[k], below[k], slopes)
         for a in range(side):
             for b in range(side):
-                costs[region, a, b] = sums[a * pitch + b]
-    best, least = 0, 1 << 62
+                costs[region, margin + a, margin + b] = sums[a * pitch + b]
+
+
+@kernel
+def _stays(frame: Any, plate: Any, costs: Any) -> bool:
+    _match(frame, plate, costs, 1, 0, len(costs))
+    return at_rest(costs)
+
+
+@kernel
+def _choose(costs: Any, status: Any) -> None:
+    side, best, least = costs.shape[1], 0, 1 << 62
     for shift in range(side * side):
-        total = 0
-        for region in range(len(costs)):
-            total += costs[region, shift // side, shift % side]
-        if total < least:
-            best, least = shift, total
+        cost = shift_cost(costs, shift // side, shift % side)
+        if cost < least:
+            best, least = shift, cost
     accept_shift(costs, best, status)
 
 
 def align(place: Any, state: State, frame: np.ndarray) -> None:
     """Set the shift that best lays an ``(H, W, C)`` uint8 frame over the plate."""
-    _align(frame, state.plate, state.costs, state.status)
-
-
-@kernel
-def _load(frame: Any, pixels: Any, cells: Any, status: Any, start: int, stop: int) -> None:
-    height, width, channels = frame.shape
-    cell, padded = pixels.shape[1] // cells.shape[1], pixels.shape[2]
-    down, across = int(status[at.SHIFT]), int(status[at.SHIFT + 1])
-    first, last = max(-across, 0), min(width - across, padded)
-    sums = np.empty(padded, np.int32)
-    for i in range(start, stop):
-        for y in range(i * cell, (i + 1) * cell):
-            row = frame[min(max(y + down, 0), height - 1)].reshape(-1)
-            source = row[(first + across) * channels :]
-            red, green, blue = pixels[0, y, first:], pixels[1, y, first:], pixels[2, y, first:]
-            if channels == 3:
-                for x in range(last - first):
-                    red[x], green[x], blue[x] = source[3 * x], source[3 * x + 1], source[3 * x + 2]
-            else:
-                for x in range(last - first):
-                    red[x] = green[x] = blue[x] = source[x]
-            for c in range(3):
-                for x in range(first):
-                    pixels[c, y, x] = pixels[c, y, first]
-                for x in range(last, padded):
-                    pixels[c, y, x] = pixels[c, y, last - 1]
-        for c in range(3):
-            pool(pixels[c], i, 1, sums, cells[at.MEAN + c, i])
-
-
-def load(place: Any, state: State, frame: np.ndarray) -> None:
-    """Set the shifted planes and the cells' means. Edge pixels repeat where the frame ends."""
-    over_cell_rows(state, 6, _load, frame, state.pixels, state.cells, state.status)
+    arrays, shake = (frame, state.plate, state.costs), state.costs.shape[1] // 2
+    if _stays(*arrays):
+        state.status[at.SHIFT : at.SHIFT + 2] = 0
+        return
+    work = 32 * SAMPLES**2 * state.costs.size
+    map_spans(lambda *span: _match(*arrays, shake, *span), len(state.costs), work)
+    _choose(state.costs, state.status)

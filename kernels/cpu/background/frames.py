@@ -8,6 +8,7 @@ import numpy as np
 
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.layout import State
+from gramstream.kernels.background.levels import Levels
 from gramstream.kernels.background.pixel_rules import f32, forecast, rounded, shown
 from gramstream.kernels.cpu.background.rows import bracket, mix
 from gramstream.kernels.cpu.jit import kernel
@@ -26,21 +27,25 @@ def _quantize(values: Any, black: Any, scale: Any, out: Any) -> None:
         out[k] = rounded(f32((values[k] - black) * scale), 255)
 
 
-def quantize(place: Any, frame: np.ndarray, black: float, white: float, out: np.ndarray) -> None:
+def quantize(place: Any, frame: np.ndarray, levels: Levels, out: np.ndarray) -> None:
     """Set ``out`` to the frame in 8-bit levels."""
-    values, levels, scale = frame.reshape(-1), out.reshape(-1), 255 / (white - black)
-    map_spans(
-        lambda a, b: _quantize(values[a:b], black, scale, levels[a:b]), out.size, frame.nbytes
-    )
+    black, white = levels
+    values, flat, scale = frame.reshape(-1), out.reshape(-1), 255 / (white - black)
+    map_spans(lambda a, b: _quantize(values[a:b], black, scale, flat[a:b]), out.size, frame.nbytes)
 
 
 @kernel
-def _emit(mask: Any, status: Any, out: Any) -> None:
+def _emit(mask: Any, status: Any, frame: Any, kept: Any, out: Any, start: int, stop: int) -> None:
     height, width = out.shape
     down, across = int(status[at.SHIFT]), int(status[at.SHIFT + 1])
     first, last = max(across, 0), min(width + across, width)
-    for y in range(height):
+    for y in range(start, stop):
         source, target = mask[min(max(y - down, 0), height - 1), first - across :], out[y, first:]
+        found = np.uint8(0)
+        for x in range(last - first):
+            found = np.uint8(found | source[x])
+        for x in range(frame.shape[1] if found else 0):
+            kept[y, x] = frame[y, x]
         for x in range(last - first):
             target[x] = source[x]
         for x in range(first):
@@ -49,9 +54,12 @@ def _emit(mask: Any, status: Any, out: Any) -> None:
             out[y, x] = out[y, last - 1]
 
 
-def emit(place: Any, state: State, out: np.ndarray) -> None:
-    """Set ``out`` to the mask, shifted back to where the frame was."""
-    _emit(state.mask, state.status, out)
+def emit(place: Any, state: State, frame: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out`` to the mask, shifted back, and copy the frame to ``kept`` at least under it."""
+    rows = [array.reshape(len(out), -1).view(np.uint8) for array in (frame, kept)]
+    map_spans(
+        lambda *span: _emit(state.mask, state.status, *rows, out, *span), len(out), 2 * out.size
+    )
 
 
 @kernel

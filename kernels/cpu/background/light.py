@@ -1,4 +1,4 @@
-"""The window of the cells' light: its Gram columns, the fit of its modes, and their forecast."""
+"""The window of the cells' light: its Gram columns, and the fit of its modes."""
 
 from __future__ import annotations
 
@@ -8,125 +8,118 @@ import numpy as np
 
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background import light_rules as rules
-from gramstream.kernels.background.layout import LANES, LOG_UNIT, TILE, State
+from gramstream.kernels.background.layout import LANES, State
 from gramstream.kernels.background.pixel_rules import clip, f32
 from gramstream.kernels.cpu.jit import kernel
+from gramstream.kernels.cpu.simd import REGISTER_BITS, lane_sum, load, multiply_add, zeros
 from gramstream.kernels.threads import map_spans
 
 
 @kernel
-def _observe(cells: Any, table: Any, logs: Any, steps: Any, lagged: Any, slot: int) -> None:
+def _correlate(steps: Any, lagged: Any, newest: int, count: int, start: int, stop: int) -> None:
     window = steps.shape[1]
-    for tile in range(len(steps)):
-        new = steps[tile, slot]
-        _, top, left = rules.cell_of(tile, 0, cells.shape[2])
-        for c in range(3):
-            for i in range(min(TILE, cells.shape[1] - top)):
-                for j in range(min(TILE, cells.shape[2] - left)):
-                    lane, mean = (c * TILE + i) * TILE + j, cells[at.MEAN + c, top + i, left + j]
-                    logs[tile, lane], new[lane] = rules.log_step(mean, logs[tile, lane], table)
-        for lag in range(window):
-            old, total = np.uint64(slot - lag + (window if lag > slot else 0)), np.int32(0)
-            for lane in range(LANES):
-                product = np.int32(np.int32(new[lane]) * np.int32(steps[tile, old, lane]))
-                total = np.int32(total + product)
-            lagged[tile, slot, lag] = total
-
-
-def observe(place: Any, state: State, slot: int) -> None:
-    """Put the change of each cell's log mean in ``slot``, with each tile's new Gram column."""
-    _observe(state.cells, state.table, state.logs, state.steps, state.lagged, slot)
-
-
-@kernel
-def _project(weights: Any, terms: Any, count: int, out: Any) -> None:
-    """Set ``out`` to ``weights[:count] @ terms[:count]``."""
-    for lane in range(LANES):
-        out[lane] = 0
-    for term in range(count):
-        weight = weights[term]
-        for lane in range(LANES):
-            out[lane] += weight * terms[term, lane]
-
-
-@kernel
-def _fit(
-    steps: Any, modes: Any, design: Any, cells: Any, sizes: Any, start: int, stop: int
-) -> None:
-    held, terms, old_terms = sizes
-    prior, fitted, update = np.empty((3, terms, LANES), np.float32)
-    model, limit, misfit, change = np.empty((4, LANES), np.float32)
-    carry = design[at.CARRY].T.copy()
     for tile in range(start, stop):
+        ring = steps[tile]
+        for age in range(count):
+            slot = (newest - age) % window
+            for lag in range(window - age):
+                old, total = slot - lag + (window if lag > slot else 0), zeros(ring)
+                for lane in range(0, LANES, REGISTER_BITS // 16):
+                    pair = load(ring, slot, lane, ring), load(ring, old, lane, ring)
+                    total = multiply_add(total, pair[0], pair[1])
+                lagged[tile, slot, lag] = lane_sum(total)
+
+
+def correlate(place: Any, state: State, newest: int, count: int) -> None:
+    """Add each tile's Gram columns for the last ``count`` steps, up to slot ``newest``."""
+    arguments, work = (state.steps, state.lagged, newest, count), state.steps.size * count // 4
+    map_spans(lambda *span: _correlate(*arguments, *span), len(state.steps), work)
+
+
+@kernel
+def _clip_errors(steps: Any, model: Any, limit: Any, sums: Any) -> None:
+    """Replace ``model`` by its errors, clipped at each lane's ``limit``.
+
+    The two rows of ``sums`` get the sums of the clipped errors' sizes and squares.
+    """
+    for lane in range(LANES):
+        sums[0, lane] = sums[1, lane] = 0
+    for slot in range(len(model)):
+        for lane in range(model.shape[1]):
+            error = clip(f32(steps[slot, lane]) - model[slot, lane], -limit[lane], limit[lane])
+            model[slot, lane] = error
+            sums[0, lane] += abs(error)
+            sums[1, lane] += error * error
+
+
+@kernel
+def _fit(arrays: Any, matrices: Any, sizes: Any, start: int, stop: int) -> None:
+    (steps, modes, fits, cells), (basis, inverse, carry), (held, terms, _) = arrays, matrices, sizes
+    model, sums = np.empty((held, LANES), np.float32), np.empty((5, 2, LANES), np.float32)
+    whole, plain, scatter, misfit, change = sums[0], sums[1], sums[2], sums[3], sums[4]
+    prior, update = np.empty((terms, LANES), np.float32), np.empty((terms, LANES), np.float32)
+    limits, nothing = np.empty((2, LANES), np.float32), np.zeros((held, LANES), np.int16)
+    unlimited, limit, power = limits[0], limits[1], np.empty(LANES, np.float32)
+    unlimited[:] = np.inf
+    for tile in range(start, stop):
+        fitted, seen = fits[tile, :terms], steps[tile]
+        model[:], power[:] = 0, 0
+        _clip_errors(seen, model, unlimited, whole)
+        np.dot(inverse, model, fitted)
         for term in range(terms):
-            _project(carry[term], modes[tile], old_terms, prior[term])
-            _project(carry[term], modes[tile], old_terms, fitted[term])
-        limit[:] = np.inf
-        for _ in range(rules.FIT_PASSES):
-            misfit[:], update[:] = 0, 0
-            for slot in range(held):
-                _project(design[at.BASIS, slot], fitted, terms, model)
-                for lane in range(LANES):
-                    error = f32(steps[tile, slot, lane]) - model[lane]
-                    model[lane] = clip(error, -limit[lane], limit[lane])
-                    misfit[lane] += abs(model[lane])
-                for term in range(terms):
-                    weight = design[at.INVERSE, slot, term]
-                    for lane in range(LANES):
-                        update[term, lane] += weight * model[lane]
             for lane in range(LANES):
-                limit[lane] = misfit[lane] * f32(rules.HUBER / held)
-            for term in range(terms):
-                for lane in range(LANES):
-                    fitted[term, lane] += update[term, lane]
-        misfit[:], change[:] = 0, 0
-        for term in range(terms):
+                power[lane] += fitted[term, lane] * fitted[term, lane]
+        _clip_errors(seen, np.dot(basis, fitted, model), unlimited, plain)
+        last = plain
+        for _ in range(rules.ROBUST_PASSES):
             for lane in range(LANES):
-                update[term, lane] = fitted[term, lane] - prior[term, lane]
-        for slot in range(held):
-            _project(design[at.BASIS, slot], fitted, terms, model)
-            for lane in range(LANES):
-                misfit[lane] += abs(f32(steps[tile, slot, lane]) - model[lane])
-            _project(design[at.BASIS, slot], update, terms, model)
-            for lane in range(LANES):
-                change[lane] += abs(model[lane])
+                limit[lane] = last[0, lane] * f32(rules.HUBER) / f32(held)
+            _clip_errors(seen, np.dot(basis, fitted, model), limit, scatter)
+            _add(fitted, np.dot(inverse, model, update), f32(1), fitted)
+            last = scatter
+        _add(fitted, np.dot(carry, modes[tile], prior), f32(-1), update)
+        _clip_errors(nothing, np.dot(basis, update, model), unlimited, change)
+        _clip_errors(seen, np.dot(basis, fitted, model), unlimited, misfit)
         for lane in range(LANES):
-            share, power = rules.trust(change[lane], misfit[lane], terms, held), f32(0)
-            for term in range(terms):
-                modes[tile, term, lane] = prior[term, lane] + share * update[term, lane]
-                power += modes[tile, term, lane] ** 2
             c, i, j = rules.cell_of(tile, lane, cells.shape[2])
             if i < cells.shape[1] and j < cells.shape[2]:
-                cells[at.SWING + c, i, j] = np.sqrt(power) / LOG_UNIT
-                cells[at.MISFIT + c, i, j] = misfit[lane] / (held * LOG_UNIT)
+                jitter = rules.jitter_of(power[lane], whole[1, lane], plain[1, lane], held, terms)
+                cells[at.JITTER + c, i, j] = jitter
+                three = change[0, lane], misfit[0, lane], scatter[0, lane]
+                share = rules.weigh_fit(cells, c, i, j, three, sizes)
+                for term in range(terms):
+                    fitted[term, lane] = prior[term, lane] + share * update[term, lane]
 
 
 @kernel
-def _review(cells: Any) -> None:
+def _add(first: Any, second: Any, weight: Any, out: Any) -> None:
+    for term in range(len(out)):
+        for lane in range(LANES):
+            out[term, lane] = first[term, lane] + weight * second[term, lane]
+
+
+@kernel
+def _pool(cells: Any, fits: Any, modes: Any, terms: int, start: int, stop: int) -> None:
+    for c in range(3):
+        for i in range(start, stop):
+            for j in range(cells.shape[2]):
+                rules.pool_cell(cells, fits, modes, terms, c, i, j)
+
+
+@kernel
+def _review(cells: Any, modes: Any, terms: int) -> None:
     for i in range(cells.shape[1]):
         for j in range(cells.shape[2]):
-            rules.review_cell(cells, i, j)
+            rules.review_cell(cells, modes, terms, i, j)
 
 
 def fit(place: Any, state: State, held: int, terms: int, old_terms: int) -> None:
     """Fit ``terms`` of the design to the first ``held`` slots of every cell, robustly."""
-    arguments = state.steps, state.modes, state.design, state.cells, (held, terms, old_terms)
-    map_spans(lambda *span: _fit(*arguments, *span), len(state.steps), state.steps.size * terms)
-    _review(state.cells)
-
-
-@kernel
-def _illuminate(cells: Any, modes: Any, waves: Any, status: Any, terms: int, first: bool) -> None:
-    counts, covered = np.zeros(rules.BINS, np.int32), 0
-    for i in range(cells.shape[1]):
-        for j in range(cells.shape[2]):
-            rules.light_cell(cells, modes, waves, terms, i, j)
-            counts[rules.exposure_bin(cells, i, j)] += 1
-            covered += cells[at.COVER, i, j] > 0.5
-    rules.set_exposure(counts, cells.shape[1] * cells.shape[2], covered, first, status)
-
-
-def illuminate(place: Any, state: State, terms: int, since_fit: int, first: bool) -> None:
-    """Forecast the cells' gains, then set the exposure and whether to restart."""
-    waves = state.design[at.WAVES, since_fit]
-    _illuminate(state.cells, state.modes, waves, state.status, terms, first)
+    arrays, sizes = (state.steps, state.modes, state.fits, state.cells), (held, terms, old_terms)
+    basis, inverse, carry, _ = state.design[:, :, :terms]
+    matrices = basis[:held].copy(), inverse[:held].T.copy(), carry[: state.modes.shape[1]].T.copy()
+    work = state.steps.size * terms
+    map_spans(lambda *span: _fit(arrays, matrices, sizes, *span), len(state.steps), work)
+    pooled = state.cells, state.fits, state.modes, terms
+    map_spans(lambda *span: _pool(*pooled, *span), state.cells.shape[1], work)
+    _review(state.cells, state.modes, terms)

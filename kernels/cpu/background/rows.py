@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numba
 import numpy as np
 
 from gramstream.kernels.background.pixel_rules import between, f32
@@ -11,45 +12,56 @@ from gramstream.kernels.cpu.jit import inline, kernel
 from gramstream.kernels.threads import map_spans
 
 
-def over_cell_rows(state: Any, work: int, function: Any, *args: Any) -> None:
-    """Call ``function(*args, start, stop)`` on spans of cell rows, at ``work`` bytes a pixel."""
-    rows = state.cells.shape[1]
-    map_spans(lambda *span: function(*args, *span), rows, work * state.mask.size // 2, align=8)
+def over_cell_rows(state: Any, work: int, function: Any, *args: Any) -> list[Any]:
+    """Return ``function(*args, start, stop)`` for spans of cell rows, at ``work`` steps a pixel."""
+    rows, work = state.cells.shape[1], work * state.mask.size // 2
+    # Results do not depend on these spans, and each one costs a halo and a wait for the GIL.
+    most = min(2 * numba.config.NUMBA_NUM_THREADS, -(-rows // 4))
+    return map_spans(lambda *span: function(*args, *span), rows, work, most=most)
 
 
 @kernel
 def stretch(values: Any, out: Any) -> None:
     """Interpolate a row of cells to a row of pixels, linearly between the cells' centres."""
     cell = len(out) // len(values)
-    half = cell // 2
+    half, per_pixel = cell // 2, f32(1) / f32(cell)
     out[:half], out[len(out) - half :] = values[0], values[-1]
-    inner = out[half:]
-    for j in range(len(values) - 1):
-        slope = (values[j + 1] - values[j]) / f32(cell)
-        for part in range(cell // 4):
-            first = values[j] + slope * (f32(4 * part) + f32(0.5))
+    for part in range(0, cell, 4):
+        offset = half + part
+        for j in range(len(values) - 1):
+            slope = (values[j + 1] - values[j]) * per_pixel
             for k in range(4):
-                inner[np.uint64(j * cell + 4 * part + k)] = first + slope * f32(k)
+                out[np.uint64(offset + j * cell + k)] = values[j] + slope * (
+                    f32(part + k) + f32(0.5)
+                )
 
 
-@inline
-def fill_cell(out: Any, j: int, cell: int, value: Any) -> None:
-    """Give the pixels of cell ``j`` in a row one value."""
-    for part in range(cell // 4):
-        for k in range(4):
-            out[np.uint64(j * cell + 4 * part + k)] = value
+@kernel
+def repeat(values: Any, out: Any) -> None:
+    """Give each pixel of a row its cell's value."""
+    cell = len(out) // len(values)
+    for part in range(0, cell, 4):
+        for j in range(len(values)):
+            value = values[j]
+            for k in range(4):
+                out[np.uint64(part + j * cell + k)] = value
 
 
 @kernel
 def bracket(fields: Any, y: int, cell: int, held: int, ends: Any) -> Any:
     """Stretch the cell rows above and below pixel row ``y`` into ``ends``, ``(2, fields, W)``.
 
-    ``held`` is the upper row that ``ends`` has now. Return the new one, and the lower's weight.
+    Rows come in order. ``held`` is the upper row in ``ends``, at first -1. Return the new one, and
+    the lower one's weight.
     """
     upper, lower, weight = between(y, f32(1) / f32(cell), fields.shape[1])
     if upper != held:
         for field in range(len(fields)):
-            stretch(fields[field, upper], ends[0, field])
+            if held < 0:
+                stretch(fields[field, upper], ends[0, field])
+            else:
+                for x in range(ends.shape[2]):
+                    ends[0, field, x] = ends[1, field, x]
             stretch(fields[field, lower], ends[1, field])
     return np.int64(upper), weight
 
@@ -61,16 +73,27 @@ def mix(upper: Any, lower: Any, weight: Any) -> Any:
 
 @kernel
 def pool(plane: Any, i: int, unit: int, sums: Any, out: Any) -> None:
-    """Set ``out`` to the means of cell row ``i`` of a uint8 plane, over ``unit``."""
-    cell = plane.shape[1] // len(out)
-    sums[:] = 0
-    for y in range(i * cell, (i + 1) * cell):
-        row = plane[y]
-        for x in range(len(row)):
-            sums[x] += row[x]
-    for j in range(len(out)):
-        total = 0
-        for part in range(cell // 4):
+    """Set ``out`` to the means of cell row ``i`` of a uint8 plane, over ``unit``.
+
+    ``sums`` is uint16 scratch, as long as a row.
+    """
+    cell = len(sums) // len(out)
+    for x in range(len(sums)):
+        sums[x] = 0
+    for top in range(i * cell, (i + 1) * cell, 4):
+        y = np.uint64(top)
+        for x in range(len(sums)):
+            total = sums[x]
             for k in range(4):
-                total += sums[np.uint64(j * cell + 4 * part + k)]
-        out[j] = f32(total) / f32(unit * cell * cell)
+                total = np.uint16(total + plane[y + np.uint64(k), x])
+            sums[x] = total
+    for j in range(len(out)):
+        out[j] = 0
+    for part in range(0, cell, 4):
+        for j in range(len(out)):
+            quad = np.int32(0)
+            for k in range(4):
+                quad = np.int32(quad + sums[np.uint64(part + j * cell + k)])
+            out[j] += f32(quad)
+    for j in range(len(out)):
+        out[j] /= f32(unit * cell * cell)
