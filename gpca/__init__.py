@@ -1,5 +1,7 @@
 """Generalized PCA: subspaces, motions, switched systems and dynamic textures."""
 
+from gramstream.gpca.arx import SwitchedARX, WeakExcitationWarning
+from gramstream.gpca.dynamic import DynamicGPCA
 from gramstream.gpca.dynamic_texture import DynamicTexture
 from gramstream.gpca.estimator import GPCA
 from gramstream.gpca.flow import texture_flow
@@ -11,8 +13,11 @@ from gramstream.gpca.textures import segment_textures
 
 __all__ = [
     "GPCA",
+    "DynamicGPCA",
     "DynamicTexture",
+    "SwitchedARX",
     "TextureSegmenter",
+    "WeakExcitationWarning",
     "clustering_error",
     "segment_motion",
     "segment_shots",
