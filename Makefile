@@ -23,7 +23,7 @@ bench: .venv/installed
 
 # Runs in the Python at hand, and installs nothing.
 gpu-report:
-	$(call as_package,PYTHONPATH,cd $(CURDIR) && $(PYTHON) -m asv_bench.gpu_report)
+	$(call as_package,PYTHONPATH,cd $(CURDIR) && $(PYTHON) -m asv_bench.gpu_report $(ARGS))
 
 clean:
 	find . -name __pycache__ -not -path './.venv*' -prune -exec rm -r {} +

@@ -26,9 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="gramstream", description="Streaming SVD, DMD and generalized PCA."
     )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("gramstream")
-    )
+    if not argv or argv[0] not in COMMANDS:  # commands also run from a bare checkout
+        version = importlib.metadata.version("gramstream")
+        parser.add_argument("--version", action="version", version=version)
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     try:
         for name, summary in COMMANDS.items():

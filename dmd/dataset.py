@@ -120,6 +120,8 @@ class Dataset:
         with np.errstate(all="ignore"):
             norms = np.linalg.norm(columns * self.root_weights, axis=0)
         self.refuse_faults(norms)
+        if self._progress is not None and length == len(self):
+            self._progress(length, length)
         if center:
             columns -= columns.mean(axis=1, keepdims=True) if mean is None else mean
         floor = coordinate_floor(float(np.linalg.norm(norms)), self.rounding)

@@ -14,7 +14,7 @@ from gramstream.dmd.linalg import powers, solve_normal
 from gramstream.dmd.noise import effective_channels, noise_edge, noise_level
 from gramstream.dmd.operator import Operator, Pairs
 from gramstream.kernels.cpu.spectrum import arrange, plain_dmd
-from gramstream.kernels.threads import serial_blas
+from gramstream.kernels.threads import cached, serial_blas
 
 Rank: TypeAlias = int | Literal["auto"] | None
 
@@ -98,7 +98,7 @@ class Decomposition:
     def singular_values(self) -> np.ndarray:
         return self._operator.singular_values
 
-    @functools.cached_property
+    @cached
     @serial_blas
     def weights(self) -> np.ndarray:
         unscaled = self._operator.weights if self._unscaled is None else self._unscaled
@@ -109,7 +109,7 @@ class Decomposition:
         """The amplitudes of the first trajectory, which are real and not negative."""
         return self.all_amplitudes[0]
 
-    @functools.cached_property
+    @cached
     @serial_blas
     def residuals(self) -> np.ndarray:
         """For each mode, how far the data are from multiplying it by its eigenvalue."""

@@ -44,7 +44,7 @@ class Record:
             total = self._correlate(_ones, None)[0]
             self._refuse_faults(total)
             self._mean = total / len(data)
-        self._stand_ins = np.empty(0)  # of the last call of `pairs`
+        self._stand_ins: np.ndarray = np.empty((0, 0))  # of the last call of `pairs`
 
     @property
     def most_delays(self) -> int:
@@ -161,7 +161,8 @@ def _stacked_gram(
     step = max(CHUNK_BYTES[place.name] // (side * dtype.itemsize), 1024)
     # The copies below are fastest when they keep the order of the source.
     order = slice(None, None, 1 if abs(channels.strides[1]) <= abs(channels.strides[0]) else -1)
-    stacked = place.empty((side, max(min(step, count), 0))[order], dtype).transpose((0, 1)[order])
+    shape = [side, max(min(step, count), 0)]
+    stacked = place.empty(tuple(shape[order]), dtype).transpose((0, 1)[order])
     if constant:
         place.copy(np.full(stacked.shape[1], constant, dtype), stacked[-1])
     total = np.zeros((side, side), dtype)

@@ -17,6 +17,7 @@ from gramstream.kernels.dtypes import double_type, stored_type, sum_type
 from gramstream.kernels.places import Array, Device, as_array, copy_of, place_of, to_host
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.storage import has_steps
+from gramstream.kernels.threads import cached
 
 
 @dataclass
@@ -89,7 +90,7 @@ class _LazySnapshots(BlockSnapshots):
         self._source, self._time_axis, self._probe = (snapshots, part, device), 0, b""
         self.real = snapshots.dtype.kind != "c"
 
-    @functools.cached_property
+    @cached
     def _blocks(self) -> Blocks:  # type: ignore[override]
         snapshots, part, device = self._source
         return _blocks(snapshots[part], device)

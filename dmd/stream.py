@@ -124,6 +124,9 @@ class Stream(Checkpointed, Generic[Result]):
         """Return the result for a full window. It is called once for each, in order."""
         raise NotImplementedError
 
+    def _anticipate(self, earlier: list[Result], coming: list[Result]) -> None:
+        """Get a block's results ready before a scan yields them, knowing the last block's."""
+
     @property
     def _current(self) -> tuple[View, Result]:
         if not self.ready:
@@ -215,8 +218,13 @@ class Stream(Checkpointed, Generic[Result]):
                 raise ValueError(f"{fault}{_SKIP}")
 
     def _yield_all(self, blocks: Iterator[int]) -> Iterator[Result]:
+        earlier: list[Result] = []
         for new in blocks:
-            for view, result in self._advanced(new):
+            found = self._advanced(new)
+            coming = [result for _, result in found]
+            self._anticipate(earlier, coming)
+            earlier = coming
+            for view, result in found:
                 yield result
                 if view.stop != self.count:
                     view.release()

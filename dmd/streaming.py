@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from gramstream.dmd.stream import Stream
 from gramstream.dmd.view import View
 from gramstream.kernels.checks import integer
 from gramstream.kernels.places import Device
+from gramstream.kernels.threads import cached, map_spans, serial_blas
 
 
 class Spectrum(Results):
@@ -47,7 +48,7 @@ class Spectrum(Results):
         """The number of snapshots that were stacked; 1 is plain DMD."""
         return self._delays
 
-    @functools.cached_property
+    @cached
     def _decomposition(self) -> Decomposition:
         return self._options.decompose(self._view.history, self._delays)
 
@@ -119,6 +120,18 @@ class StreamingDMD(Stream[Spectrum], Results):
             if not view.clock.unbroken:
                 delays = min(delays, view.clock.most_delays(1))
         return Spectrum(view, self.options, delays, self._dt)
+
+    def _anticipate(self, earlier: list[Spectrum], coming: list[Spectrum]) -> None:
+        """Solve a block's windows on all threads, if the caller read every one of the last."""
+
+        def solve(start: int, stop: int) -> None:
+            for spectrum in coming[start:stop]:
+                with suppress(ValueError):  # it is raised again if that spectrum is read
+                    _ = spectrum._decomposition
+
+        if earlier and all("_decomposition" in vars(spectrum) for spectrum in earlier):
+            with serial_blas:
+                map_spans(solve, len(coming), 2 * len(coming) * self.window**3)
 
     @property
     def spectrum(self) -> Spectrum:

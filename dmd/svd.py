@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from gramstream.dmd.stream import Stream
 from gramstream.dmd.view import View
 from gramstream.kernels.checks import integer
 from gramstream.kernels.places import Device
-from gramstream.kernels.threads import serial_blas
+from gramstream.kernels.threads import cached, serial_blas
 
 
 class WindowSVD:
@@ -22,7 +21,7 @@ class WindowSVD:
     def __init__(self, view: View, rank: Rank) -> None:
         self._view, self._rank = view, rank
 
-    @functools.cached_property
+    @cached
     @serial_blas
     def _svd(self) -> tuple[np.ndarray, np.ndarray]:
         geometry, clock = self._view.history.geometry, self._view.clock

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,7 @@ from gramstream.dmd.geometry import window_geometry
 from gramstream.dmd.history import Window
 from gramstream.dmd.layout import Layout
 from gramstream.kernels import GramWindow
-from gramstream.kernels.threads import serial_blas
+from gramstream.kernels.threads import cached, serial_blas
 
 
 class RingSnapshots:
@@ -69,7 +68,7 @@ class View:
     rank: int | None  # the most directions that will be asked for
     _expansion: Expansion | None = None
 
-    @functools.cached_property
+    @cached
     @serial_blas
     def history(self) -> Window:
         geometry = window_geometry(self.grams, self.channels, self.rounding, self.rank)

@@ -81,29 +81,27 @@ def _on_device(state: Any, device: str | None) -> Any:
 
 
 def _read(path: str | os.PathLike[str], name: str) -> dict[str, Any]:
+    def decode(item: dict[str, Any]) -> Any:
+        return archive[item["__array__"]] if "__array__" in item else item
+
     with open(path, "rb") as file:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            header = json.loads(
-                str(archive["header"]),
-                object_hook=lambda item: (
-                    archive[item["__array__"]] if "__array__" in item else item
-                ),
-            )
-            kind, version, saved, state = (
-                header[k] for k in ("format", "version", "class", "state")
-            )
+            text = str(archive["header"])
+            header = json.loads(text)
+            readable = header["format"] == FORMAT and header["version"] <= VERSION
+            state = json.loads(text, object_hook=decode)["state"] if readable else {}
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{path} is truncated, damaged or not a checkpoint: {error}"
             ) from error
-    if kind != FORMAT:
+    if header["format"] != FORMAT:
         raise ValueError(f"{path} is not a gramstream checkpoint")
-    if version > VERSION:
+    if not readable:
         raise ValueError(
-            f"{path} has format version {version}, newer than this release's {VERSION}; "
+            f"{path} has format version {header['version']}, newer than this release's {VERSION}; "
             "upgrade gramstream"
         )
-    if saved != name:
-        raise ValueError(f"{path} holds a {saved}, not a {name}")
+    if header["class"] != name:
+        raise ValueError(f"{path} holds a {header['class']}, not a {name}")
     return state

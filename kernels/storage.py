@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.kernels import launch
+from gramstream.kernels.cpu import products as cpu_products
 from gramstream.kernels.dtypes import double_type, sum_type
 from gramstream.kernels.places import HOST, Array, place_of, to_host
 from gramstream.kernels.ring import Rows
@@ -108,19 +109,40 @@ class Storage:
         launch.products(self.place, rows, rows, out)
         return self._fetch(out).diagonal()
 
-    def advance(self, stop: int, new: int, covered: int) -> np.ndarray:
+    def advance(self, stop: int, new: int, covered: int, arriving: Array = None) -> np.ndarray:
         """Take the ``new`` snapshots before number ``stop`` against the last ``covered``.
 
-        Return their squared norms. The Gram matrices slide only if all of those are finite.
+        ``arriving`` holds them, unless they are stored already. Return their squared norms. The
+        Gram matrices slide only if all of those are finite.
         """
         planes = 1 + self.steps
         columns = self._columns[: planes * new * covered].reshape((planes * new, covered))
         rows, vectors = self.rows(stop - covered, covered), self.rows(stop - new, new)
-        launch.products(self.place, rows, vectors, columns, steps=self.steps, weights=self._weights)
+        if self._stores_in_passing(arriving):
+            self.stores += 1
+            flat = arriving.reshape(new, -1)
+            cpu_products.products(rows, vectors, columns, self.steps, self._weights, flat)
+        else:
+            if arriving is not None:
+                self.store(stop - new, arriving)
+            launch.products(
+                self.place, rows, vectors, columns, steps=self.steps, weights=self._weights
+            )
         launch.shift(self.place, self.grams, columns.reshape((planes, new, covered)), guard=True)
         if self.place is not HOST:
             self.place.download(self.grams, self.host_grams)
         return self._fetch(columns)[:new].diagonal(covered - new)
+
+    def _stores_in_passing(self, snapshots: Array) -> bool:
+        """Tell whether the CPU's pass can store ``snapshots`` itself, while they are in cache."""
+        return (
+            self.place is HOST
+            and isinstance(snapshots, np.ndarray)
+            and snapshots.dtype == self.dtype
+            and snapshots.flags.carray
+            and len(snapshots) <= self.spare
+            and self.length >= 1 << 16
+        )
 
     def _fetch(self, columns: Array) -> np.ndarray:
         if self.place is HOST:

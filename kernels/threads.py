@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numba
 from threadpoolctl import ThreadpoolController
@@ -140,6 +140,25 @@ class uninterrupted:
             signal.signal(signal.SIGINT, self._handler)
             if self._pending is not None:
                 self._handler(*self._pending)
+
+
+class cached(Generic[T]):
+    """`functools.cached_property` without the lock that Python 3.11 shares among all instances.
+
+    That lock makes separate objects wait for each other, and hangs a child forked while it is held.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._name] = self._compute(instance)
+        return value
 
 
 def _new_pool() -> ThreadPoolExecutor:

@@ -205,15 +205,13 @@ class GramWindow(Checkpointed):
             # These will overwrite the window, so no fault may turn up afterwards.
             for start in range(0, new, storage.spare):
                 self._check_finite(storage, snapshots[start : start + storage.spare], start)
-        kept = min(new, storage.capacity)
         with uninterrupted():
-            storage.store(self.count + new - kept, snapshots[new - kept :])
-            self._advance(storage, new)
+            self._advance(storage, new, snapshots[-storage.capacity :])
 
-    def _advance(self, storage: Storage, new: int) -> None:
+    def _advance(self, storage: Storage, new: int, arriving: Array = None) -> None:
         stop = self.count + new
         covered = min(stop, self.size - 1 + new, storage.capacity)
-        energies = storage.advance(stop, min(new, covered), covered)
+        energies = storage.advance(stop, min(new, covered), covered, arriving)
         _refuse_faults(storage, energies, self.count, self.count)
         self._storage, self.count = storage, stop
 

@@ -15,7 +15,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
     """
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()
     return compiled
@@ -23,4 +23,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile ``function`` as a part of the kernels that call it."""
-    return numba.njit(function, forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, forceinline=True, error_model="numpy", **unwrapped)

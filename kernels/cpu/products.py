@@ -11,6 +11,7 @@ import numpy as np
 from gramstream.kernels.cpu.jit import inline, kernel
 from gramstream.kernels.cpu.simd import (
     REGISTER_BITS,
+    copy_run,
     lane_sum,
     load,
     multiply_add,
@@ -68,6 +69,15 @@ def _slots4(first: int, count: int, i: int, capacity: int) -> Any:
 
 
 @inline
+def _store(source: Any, arriving: Any, left: int, size: int) -> None:
+    """Copy a tile of the ``arriving`` vectors into their rows, where it then is in cache."""
+    vectors, first = source[0], source[1]
+    for v in range(len(arriving)):
+        slot = (first + v) % len(vectors)
+        copy_run(vectors, slot, arriving, v, left, max(min(size, arriving.shape[1] - left), 0))
+
+
+@inline
 def _stage(source: Any, left: int, size: int, staged: Any) -> None:
     """Widen a tile of each vector, append its steps, weigh them, and append a quarter turn."""
     vectors, first, count, steps, turn, weights = source
@@ -92,45 +102,45 @@ def _stage(source: Any, left: int, size: int, staged: Any) -> None:
 
 
 @inline
-def _span(ring: Any, source: Any, start: int, stop: int, staged: Any, out: Any) -> None:
-    """Add the products over columns ``start:stop`` to ``out``, eight sums at a time."""
+def _add_tile(ring: Any, left: int, size: int, staged: Any, out: Any) -> None:
+    """Add the products of every row with the staged vectors to ``out``, eight sums at a time."""
     rows, first, count = ring
-    lanes, tile = REGISTER_BITS // 8 // staged.itemsize, staged.shape[1]
+    lanes = REGISTER_BITS // 8 // staged.itemsize
+    whole = size - size % lanes
     empty = (zeros(staged), zeros(staged), zeros(staged), zeros(staged))
-    for left in range(start, stop, tile):
-        size = min(tile, stop - left)
-        whole = size - size % lanes
-        _stage(source, left, size, staged)
-        for i in range(0, count, 4):
-            four = _slots4(first, count, i, len(rows))
-            ahead = _slots4(first, count, i + 4, len(rows))
-            for v in range(0, len(staged) - 1, 2):  # four rows by two vectors
-                a = b = empty
-                coming = ahead[v // 2 % 4]  # the next rows load while these are in use
-                for j in range(0, whole, lanes):
-                    prefetch(rows, coming, left + j)
-                    values = _load4(rows, four, left + j, staged)
-                    a = _multiply_add4(a, values, load(staged, v, j, staged))
-                    b = _multiply_add4(b, values, load(staged, v + 1, j, staged))
-                _collect4(out, v, i, a)
-                _collect4(out, v + 1, i, b)
-            if len(staged) % 2 and i % 8 == 0:  # eight rows by the odd vector
-                a = b = empty
-                v = len(staged) - 1
-                for j in range(0, whole, lanes):
-                    x = load(staged, v, j, staged)
-                    a = _multiply_add4(a, _load4(rows, four, left + j, staged), x)
-                    b = _multiply_add4(b, _load4(rows, ahead, left + j, staged), x)
-                _collect4(out, v, i, a)
-                _collect4(out, v, i + 4, b)
-            for j in range(whole, size):
-                for v in range(len(staged)):
-                    for k in range(4):
-                        out[v, i + k] += out.dtype.type(rows[four[k], left + j] * staged[v, j])
+    for i in range(0, count, 4):
+        four = _slots4(first, count, i, len(rows))
+        ahead = _slots4(first, count, i + 4, len(rows))
+        for v in range(0, len(staged) - 1, 2):  # four rows by two vectors
+            a = b = empty
+            # The next rows load while these are in use, unless memory is the limit anyway.
+            coming = ahead[v // 2 % 4] if len(staged) > 2 else four[0]
+            for j in range(0, whole, lanes):
+                prefetch(rows, coming, left + j)
+                values = _load4(rows, four, left + j, staged)
+                a = _multiply_add4(a, values, load(staged, v, j, staged))
+                b = _multiply_add4(b, values, load(staged, v + 1, j, staged))
+            _collect4(out, v, i, a)
+            _collect4(out, v + 1, i, b)
+        if len(staged) % 2 and i % 8 == 0:  # eight rows by the odd vector
+            a = b = empty
+            v = len(staged) - 1
+            for j in range(0, whole, lanes):
+                x = load(staged, v, j, staged)
+                a = _multiply_add4(a, _load4(rows, four, left + j, staged), x)
+                b = _multiply_add4(b, _load4(rows, ahead, left + j, staged), x)
+            _collect4(out, v, i, a)
+            _collect4(out, v, i + 4, b)
+        for j in range(whole, size):
+            for v in range(len(staged)):
+                for k in range(4):
+                    out[v, i + k] += out.dtype.type(rows[four[k], left + j] * staged[v, j])
 
 
 @kernel
-def _products(ring: Any, source: Any, plan: Any, kind: Any, tickets: Any, partials: Any) -> None:
+def _products(
+    ring: Any, source: Any, arriving: Any, plan: Any, kind: Any, tickets: Any, partials: Any
+) -> None:
     """Fill the spans' ``partials`` that no other thread has taken; ``kind`` has the staged type."""
     span, tile, backwards = plan
     staged = np.empty((partials.shape[1], tile), kind.dtype)
@@ -140,7 +150,11 @@ def _products(ring: Any, source: Any, plan: Any, kind: Any, tickets: Any, partia
             break
         part = len(partials) - 1 - ticket if backwards else ticket
         stop = min((part + 1) * span, ring[0].shape[1])
-        _span(ring, source, part * span, stop, staged, partials[part])
+        for left in range(part * span, stop, tile):
+            size = min(tile, stop - left)
+            _store(source, arriving, left, size)
+            _stage(source, left, size, staged)
+            _add_tile(ring, left, size, staged, partials[part])
 
 
 _UNWEIGHTED, _BYTES = np.empty(0), np.empty(0, np.int16)
@@ -154,6 +168,7 @@ def _by_simd(
     out: np.ndarray,
     steps: bool,
     weights: np.ndarray,
+    arriving: Any,
     work: float,
     most: int,
 ) -> None:
@@ -163,6 +178,7 @@ def _by_simd(
     if turn:
         a, b = a.view(a.real.dtype), b.view(b.real.dtype)
     kind = _BYTES if a.itemsize == b.itemsize == 1 and out.dtype.kind == "i" else _UNWEIGHTED
+    arriving = np.empty((0, 0), b.dtype) if arriving is None else arriving.view(b.dtype)
     count, span = len(out) * (1 + turn), span_length(a.shape[1], work, 256, most)
     longest = ROW_BYTES // a.itemsize if count <= 2 else STAGED_BYTES // kind.itemsize
     tile = -(-span // (-(-span // longest) * 32)) * 32  # equal tiles of whole registers
@@ -170,7 +186,9 @@ def _by_simd(
     partials, tickets = np.zeros(shape, float if turn else out.dtype), np.zeros(1, np.int64)
     ring, source = (a, *rows[1:]), (b, *vectors[1:], steps, turn, weights)
     plan = span, tile, next(_backwards)
-    on_threads(lambda: _products(ring, source, plan, kind, tickets, partials), len(partials))
+    on_threads(
+        lambda: _products(ring, source, arriving, plan, kind, tickets, partials), len(partials)
+    )
     sums = _total(partials)[:, : rows.length]
     if turn:
         out.real, out.imag = sums[: len(out)], sums[len(out) :]
@@ -202,19 +220,28 @@ def _total(partials: Any) -> np.ndarray:
         return np.add.reduce(partials)
 
 
-def products(rows: Rows, vectors: Rows, out: np.ndarray, steps: bool, weights: Any) -> None:
-    """Do `gramstream.kernels.launch.products`, reading the rows once."""
+def products(
+    rows: Rows, vectors: Rows, out: np.ndarray, steps: bool, weights: Any, arriving: Any = None
+) -> None:
+    """Do `gramstream.kernels.launch.products`, reading the rows once.
+
+    ``arriving`` holds the vectors' values, if the same pass is to store them first.
+    """
     a, b = rows.array, vectors.array
     weights = _UNWEIGHTED if weights is None else weights
     work = a.shape[1] * rows.length * max(a.itemsize, len(out) / 2) / 2
     most = min(MAX_SPANS, PARTIAL_BYTES // out.nbytes)
-    if steps or (
-        has_contiguous_rows(a)
-        and has_contiguous_rows(b)
-        and (a.dtype.kind == "c") == (b.dtype.kind == "c")
-        and (vectors.length < BLAS_VECTORS or a.itemsize == b.itemsize == 1)
+    if (
+        steps
+        or arriving is not None
+        or (
+            has_contiguous_rows(a)
+            and has_contiguous_rows(b)
+            and (a.dtype.kind == "c") == (b.dtype.kind == "c")
+            and (vectors.length < BLAS_VECTORS or a.itemsize == b.itemsize == 1)
+        )
     ):
-        _by_simd(rows, vectors, out, steps, weights, work, most)
+        _by_simd(rows, vectors, out, steps, weights, arriving, work, most)
     else:
         task = functools.partial(_blas_span, rows, vectors, weights, out.dtype)
         with serial_blas:

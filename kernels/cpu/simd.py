@@ -124,6 +124,23 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def copy_run(
+    typing: Any, target: Any, to: Any, source: Any, row: Any, column: Any, count: Any
+) -> Any:
+    """Copy ``count`` values from ``source[row, column:]`` to ``target[to, column:]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        ends = [
+            _address(context, builder, array, (values[i], values[i + 1], values[4]))
+            for array, i in ((target, 0), (source, 2))
+        ]
+        cgutils.raw_memcpy(builder, *ends, values[5], target.dtype.bitwidth // 8)
+        return context.get_dummy_value()
+
+    return types.none(target, types.intp, source, *[types.intp] * 3), generate
+
+
+@intrinsic
 def next_ticket(typing: Any, counter: Any) -> Any:
     """Add one to ``counter[0]`` atomically, and return what it held: threads share out work so."""
 

@@ -9,8 +9,10 @@ from gramstream.kernels import GramWindow
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "complex128"])
-@pytest.mark.parametrize(("size", "shape"), [(1, (3,)), (5, ()), (9, (71, 59))])
+@pytest.mark.parametrize(("size", "shape"), [(1, (3,)), (5, ()), (9, (71, 59)), (3, (70_001,))])
 def test_any_mix_of_push_and_extend(rng, device, dtype, size, shape):
+    if device == "cuda" and shape == (70_001,):
+        pytest.skip("only the CPU treats long snapshots differently")
     window, expected = GramWindow(size, device), reference.GramWindow(size)
     for count in 1, 3, 1, 60, 1, 8, 0, 4:
         xs = (rng.uniform(0, 255, (count, *shape, 2)) @ [1, 1j if dtype[0] == "c" else 0]).astype(
