@@ -238,8 +238,8 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         # Before the change, so that a warning turned into an error leaves the state as it was.
         if check and system and (weak := _excitation(system, stream, problem)[1]).any():
             message = (
-                f"weak excitation: the data do not determine mode(s) {np.flatnonzero(weak).tolist()}"
-                "; use a richer input, more samples, lower orders or fewer modes"
+                f"weak excitation leaves mode(s) {np.flatnonzero(weak).tolist()} undetermined; "
+                "use a richer input, more samples, lower orders or fewer modes"
             )
             warnings.warn(message, WeakExcitationWarning, stacklevel=4)
         with uninterrupted():
@@ -273,7 +273,8 @@ class SwitchedARX(Checkpointed, BaseEstimator):
     def _restore(self, state: dict[str, Any]) -> None:
         state = dict(state)
         held, results = state.pop("held", None), state.pop("results", None)
-        vars(self).update(state)
+        for name, value in state.items():
+            setattr(self, name, value)
         if held is not None:
             (pool, system, *counts), (n, widest, free), self._options, self._past, self._known = (
                 held

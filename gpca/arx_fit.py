@@ -9,15 +9,13 @@ import numpy as np
 
 from gramstream.gpca.arx_markov import best_chain, follow
 from gramstream.gpca.arx_orders import Problem, search_orders
-from gramstream.gpca.arx_search import EXACT, LEAST_NOISE, Search, maximise, pick
+from gramstream.gpca.arx_search import EXACT, LEAST_NOISE, OVERLAP, Model, Search, maximise, pick
 from gramstream.gpca.arx_signals import MAX_MAGNITUDE, Signals, Terms
 from gramstream.kernels.places import to_host
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
 SAMPLE = 4096  # rows in which the modes are sought
 CHAIN_SAMPLE = 1 << 17  # rows to which overlapping modes are refitted
-#: The `Search.gap` below which modes overlap.
-OVERLAP = 2.0
 
 
 class System(NamedTuple):
@@ -140,15 +138,25 @@ def identify(columns: np.ndarray, problem: Problem, start: System | None = None)
     if trial is None or not trial.search.exact(trial.model):
         trial = search_orders(columns, problem, least, guess)
     terms, search, model = trial
-    while True:
-        system, length = System(terms, units, model.modes, least), model.length
-        if not search.exact(model) and search.gap(model.modes) < OVERLAP:
-            chain = best_chain(search, model.modes)
-            system = system._replace(modes=chain.modes, transitions=chain.transitions)
-            length = min(length, model.count * search.price - chain.likelihood)
-        # A mode that was asked for but has not shown would take rows and labels from the others.
-        if problem.n is None or model.count == 1 or (model := search.shrink(model)).length > length:
-            return system
+
+    def described(model: Model) -> tuple[System, float]:
+        if search.exact(model) or search.gap(model.modes) > OVERLAP:
+            return System(terms, units, model.modes, least), model.length
+        chain = best_chain(search, model.modes)
+        length = min(model.length, model.count * search.price - chain.likelihood)
+        return System(terms, units, chain.modes, least, chain.transitions), length
+
+    # A mode that was asked for but has not shown would take rows and labels from the others.
+    system, length = described(model)
+    while model.count > 1 and (problem.n or system.transitions is not None):
+        model = search.shrink(model)
+        if model.length > length + search.size * math.log(model.count + 1):
+            break  # more than any order in time could save
+        smaller, shorter = described(model)
+        if shorter > length:
+            break
+        system, length = smaller, shorter
+    return system
 
 
 def _units(columns: np.ndarray, terms: Terms) -> np.ndarray:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,8 +21,13 @@ from gramstream.kernels.regression import FREEDOM, PEAK, Modes, Rows, Sums, mode
 #: Modes that are found at most when their number is not given.
 MAX_FOUND = 10
 MAX_MONOMIALS = 220  # of a polynomial that gives a first guess
+POLYNOMIAL_ROWS = 1000
 LEAST_NOISE = 1e-12
 EXACT = 1e-9
+#: The `Search.gap` below which modes overlap.
+OVERLAP = 3.0
+#: Predictions this close belong to one mode, even if the signals' rounding tells them apart.
+ALIKE = 1e-5
 #: How far a mode's noise may lie below the typical row's, and a found mode's above it.
 NOISE_RANGE = 4.0
 RIDGE = 1e-14
@@ -30,7 +35,8 @@ OUTLIER_DENSITY = 0.1
 SEEDS = 96
 
 
-class Model(NamedTuple):
+@dataclass(frozen=True)
+class Model:
     """Modes, their sums over the rows, and the length of the description in nats."""
 
     modes: Modes
@@ -104,7 +110,7 @@ class Search:
         model = self.polish(self.evaluate(self.fitted(np.ones((1, self.size)))))
         given = None if start is None else self.polish(self.evaluate(start))
         ladder, failures = {1: model}, 0
-        most = n + 2 if n else max(min(MAX_FOUND, self.size // (3 * self.width)), 1)
+        most = n + 2 if n else max(min(MAX_FOUND, self.size // (2 * self.width + 4)), 1)
         while model.count < (n or 1) or (
             model.count < most and failures < 2 and not self.exact(model)
         ):
@@ -114,6 +120,8 @@ class Search:
             useful = self.improves(grown, model) and self.gap(grown.modes) > 1
             failures = 0 if useful or grown.count <= (n or 0) else failures + 1
             ladder[grown.count] = model = grown
+            if model.count == n and self._tidy(model):
+                break
         if given and given.count not in ladder:
             ladder[given.count] = given
         for count in sorted(ladder, reverse=True):  # a surplus mode may have led out of a trap
@@ -123,8 +131,11 @@ class Search:
                     ladder[count - 1] = smaller
         chosen = ladder[n or 1]
         for count in [] if n else sorted(ladder):
-            if self.improves(ladder[count], chosen) and self.sound(ladder[count]):
-                chosen = ladder[count]
+            rival = ladder[count]
+            # Modes that overlap are believed one at a time, never on top of a rejected one.
+            plain = count == chosen.count + 1 or self.gap(rival.modes) > OVERLAP
+            if plain and self.improves(rival, chosen) and self.sound(rival):
+                chosen = rival
         return self.polish(chosen, 100, 1e-6)
 
     def improves(self, model: Model, other: Model) -> bool:
@@ -133,9 +144,20 @@ class Search:
     def sound(self, model: Model) -> bool:
         """Tell whether each mode is a system of its own, not a patch on the noise or outliers."""
         modes, counts = model.modes, model.sums.scatters[:, -1, -1]
-        outputs = np.sqrt(self.shares(modes) @ self.y**2 / (counts + 1e-9))
+        shares, gap = self.shares(modes), self.gap(modes)
+        outputs = np.sqrt(shares @ self.y**2 / (counts + 1e-9))
         thin = modes.scales < np.maximum(2 * NOISE_RANGE * typical(modes), outputs / 8)
-        return bool(thin.all() and counts.min() > 1.5 * self.width + 2 and self.gap(modes) > 1)
+        if gap > OVERLAP:
+            # One plane can hold the steady states of several modes, yet have no row of its own.
+            near = abs(self.y - modes.coefficients @ self.x) < 4 * modes.scales[:, None]
+            counts = (near & (near.sum(axis=0) == 1)).sum(axis=1) - 0.01 * counts
+        return bool(thin.all() and counts.min() > 1.5 * self.width + 2 and gap > 1)
+
+    def _tidy(self, model: Model) -> bool:
+        """Tell whether clearly different modes, of much the same noise, explain nearly all rows."""
+        even = model.modes.scales.max() < 1.3 * model.modes.scales.min()
+        whole = model.sums.outliers < self.width
+        return bool(even and whole and self.gap(model.modes) > 2 * OVERLAP and self.sound(model))
 
     def gap(self, modes: Modes) -> float:
         """Return how far apart the closest two modes are; the shape of noise explains up to one."""
@@ -145,7 +167,7 @@ class Search:
             mean = weights @ gaps / weights.sum()
             spread = math.sqrt(weights @ (gaps - mean) ** 2 / weights.sum())
             # Two modes a constant apart also describe one mode with flat-topped noise.
-            least = min(least, max(spread / 0.9, mean / 4.5) / modes.scales[[i, j]].max())
+            least = min(least, max(spread / 0.55, mean / 4.5) / max(*modes.scales[[i, j]], ALIKE))
         return least
 
     def exact(self, model: Model) -> bool:
@@ -175,7 +197,21 @@ class Search:
         """Return the best model with one mode fewer."""
         others = ~np.eye(model.count, dtype=bool)
         field = [self.polish(self.evaluate(pick(model.modes, keep)), 2) for keep in others]
+        # Where the input is poor, one mode can pass for two that each hold some of its rows.
+        merged = sorted(map(self.evaluate, self._mergers(model)), key=lambda each: each.length)
+        field += [self.polish(each, 4) for each in merged[:2]]
         return self.polish(min(field, key=lambda each: each.length))
+
+    def _mergers(self, model: Model) -> Iterator[Modes]:
+        """Yield the modes with each pair replaced by one fit to the rows of both."""
+        weighted = self.x * self.shares(model.modes)[:, None]
+        grams, crossed = weighted @ self.x.T, weighted @ self.y
+        for i, j in itertools.combinations(range(model.count), 2):
+            modes = pick(model.modes, np.arange(model.count) != j)
+            modes.coefficients[i] = solve(grams[None, i] + grams[j], crossed[None, i] + crossed[j])
+            modes.scales[i] = 2 * model.modes.scales[[i, j]].max()
+            modes.priors[i] += model.modes.priors[j]
+            yield modes
 
     def _guesses(self, model: Model, polynomial: bool) -> Iterator[Modes]:
         modes, count = model.modes, model.count + 1
@@ -205,12 +241,14 @@ class Search:
 
     def _factors(self, count: int) -> Modes:
         """Return modes from the polynomial of degree ``count`` that vanishes on the rows."""
-        points = unit_rows(self.rows.signals.T)
+        some = np.random.default_rng(0).permutation(self.size)[:POLYNOMIAL_ROWS]
+        points = unit_rows(self.rows.signals.T[some])
         energies, axes = np.linalg.eigh(points.T @ points)
         white = unit_rows(points @ (axes / np.sqrt(energies + 1e-6 * energies[-1] + TINY)))
         squares = hyperplane_distances(white, count)
         least = squares.min(axis=0)
-        return self.fitted(1.0 * ((squares == least) & (least <= np.quantile(least, 0.8))))
+        members = 1.0 * ((squares == least) & (least <= np.quantile(least, 0.8)))
+        return Search(self.rows.signals[:, some], self.least).fitted(members)
 
     def _directions(self, modes: Modes, k: int, shares: np.ndarray) -> np.ndarray:
         """Return the two changes of mode ``k`` along which its residuals are largest."""

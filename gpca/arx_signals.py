@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramstream.kernels.places import Array, as_array, choose_place
+from gramstream.kernels.places import HOST, Array, as_array, choose_place
 from gramstream.kernels.regression import Modes, Rows, label_modes, take_columns
 from gramstream.kernels.sampling import magnitude
 
@@ -106,13 +106,15 @@ class Signals:
             )
         self.place = choose_place(device, parts[0][0], 0)
         self.values = self.place.empty((channels, size), np.float64)
-        for channel, name in enumerate("yu"[:channels]):
+        for channel in range(channels):
             row = 0
             for part, grid in zip(parts, self._views(self.values[channel]), strict=True):
                 self.place.copy(past[channel, row : row + len(grid)], grid[:, :lag])
                 self.place.copy(part[channel].reshape((len(grid), -1)), grid[:, lag:])
                 row += len(grid)
-            _check_values(magnitude(self.values[channel][:, None]), name)
+        if not magnitude(self.values.reshape((channels * size, 1))) <= MAX_MAGNITUDE:
+            for channel in range(channels):
+                _check_values(magnitude(self.values[channel][:, None]), "yu"[channel])
 
     def _views(self, flat: Array) -> list[Array]:
         """Return the ``(trajectories, lag + samples)`` part of ``flat`` for each given array."""
@@ -125,6 +127,8 @@ class Signals:
 
     def past(self) -> np.ndarray:
         """Return the ``past`` of the samples that follow these."""
+        if len(self._ends) == 1 and self.place is HOST:
+            return np.array(self.values[:, None, self._ends[0] - self.lag :])
         taps = np.array(
             [(c, self.lag - j) for c in range(len(self.values)) for j in range(self.lag)]
         )

@@ -88,7 +88,7 @@ def simulate(system: System, rule: Rule | None, u: Any, initial: Any, modes: Any
         modes = _vector(modes, "modes")
         if len(modes) != len(u) or not np.isin(modes[len(initial) :], range(count)).all():
             raise ValueError(
-                f"modes needs {len(u)} entries, each from 0 to {count - 1} after the initial outputs"
+                f"modes needs {len(u)} entries, from 0 to {count - 1} after the initial outputs"
             )
         given[terms.lag :], empty = modes, np.zeros((0, 0))
         rule = Rule(np.zeros(0), empty, empty, empty, np.zeros(0))

@@ -14,7 +14,8 @@ from sklearn.exceptions import NotFittedError
 from gramstream.gpca import dynamic_scene, recursion
 from gramstream.gpca.algebra import unit_rows
 from gramstream.gpca.dynamic_filter import Filters
-from gramstream.gpca.dynamic_scene import MAX_TRACKED, Pool, Scene, Watch
+from gramstream.gpca.dynamic_pool import Pool, Watch
+from gramstream.gpca.dynamic_scene import MAX_TRACKED, Scene
 from gramstream.kernels.checkpoint import Checkpointed
 from gramstream.kernels.checks import integer, positive
 from gramstream.kernels.indexing import rename, take_rows
@@ -73,6 +74,9 @@ class DynamicGPCA(Checkpointed, BaseEstimator):
     >>> tracker.predict([[0, 1], [1, 0]]).tolist()
     [0, 1]
     """
+
+    _held: Any  # a `Scene`, or the gradient method's polynomial and normals
+    _options: list[Any]
 
     def __init__(
         self,
@@ -187,7 +191,8 @@ class DynamicGPCA(Checkpointed, BaseEstimator):
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, state[name])
         if "held" in state:
             self._held, self._options = state["held"], state["options"]
             if self._options[-1] == "auto":

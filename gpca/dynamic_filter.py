@@ -21,10 +21,12 @@ ACCELERATIONS = (6e-4, 1e-7, 2e-6, 1e-5, 4e-5, 1.5e-4, 2.5e-3, 1e-2, 5e-2)
 #: Radians a step, for filters that have no velocity.
 JITTERS = (1e-7, 1e-3, 1e-2, 8e-2)
 FILTERS = len(ACCELERATIONS) + len(JITTERS)
+BEND = 0.2
 BEHIND = 40.0  # nats by which a filter may trail before it takes over the leader's state
 FLOOR = 1e-14  # of the noise variance, relative to the points' energy
 NOISE_MEMORY = 150.0  # points
-ROUNDS = 12  # of assigning and refitting in one step, at most
+SWERVE = 0.05  # radians around the prediction in which a subspace that lost its points is sought
+ROUNDS = 16  # of assigning and refitting in one step, at most
 
 
 class Filters(NamedTuple):
@@ -116,6 +118,9 @@ def predicted(filters: Filters) -> Filters:
     """Return the filters one step later."""
     moves, pushes = _motion(filters.bases.shape[1])
     covariances = moves @ filters.covariances @ moves.swapaxes(1, 2) + pushes
+    # Even a steady turn bends the path, by up to the square of its speed.
+    bends = (filters.states[:, :, filters.bases.shape[1] :] ** 2).sum(axis=(2, 3), keepdims=True)
+    covariances += (BEND * bends / ACCELERATIONS[0]) ** 2 * pushes[0]
     return filters._replace(states=moves @ filters.states, covariances=covariances)
 
 
@@ -166,19 +171,38 @@ def corrected(prior: Filters, moments: Moments) -> tuple[Filters, np.ndarray]:
     return filters._replace(noises=noises, evidence=np.minimum(kept + free, NOISE_MEMORY)), latest
 
 
-def observed(
-    prior: Filters, rows: np.ndarray, priors: np.ndarray, outliers: float
-) -> tuple[Filters, Moments, np.ndarray]:
-    """Return the filters after ``(S, D)`` rows, their moments, and the rows' ``(n, S)`` shares.
+class Observation(NamedTuple):
+    """The filters after a step's rows, the rows' moments, and their ``(n, S)`` shares."""
 
-    While the prediction is vaguer than the noise, rows are assigned and the filters corrected in
-    turns. A subspace whose rows then stay far too thick has caught strays, and gets none.
+    filters: Filters
+    moments: Moments
+    shares: np.ndarray
+
+
+def observed(prior: Filters, rows: np.ndarray, priors: np.ndarray, outliers: float) -> Observation:
+    """Correct ``prior`` by ``(S, D)`` rows, of which ``priors`` and ``outliers`` are expected."""
+    bias, expected = np.log(priors / outliers)[:, None], priors * len(rows)
+    first = _settled(prior, rows, bias, np.zeros(len(priors)))
+    # Rows that a subspace misses, and that nothing else takes, suggest that it has swerved.
+    counts = first.moments.counts
+    lost = np.minimum(expected - counts, len(rows) * (1 - outliers) - counts.sum())
+    if not (doubted := lost > 3 + expected / 10).any():
+        return first
+    second = _settled(prior, rows, bias, SWERVE**2 * doubted)
+    return second if second.moments.counts.sum() > counts.sum() + lost.max() / 2 else first
+
+
+def _settled(prior: Filters, rows: np.ndarray, bias: np.ndarray, doubts: np.ndarray) -> Observation:
+    """Assign the rows and correct the filters in turns, while those are vaguer than the noise.
+
+    A subspace whose rows stay far too thick has caught strays, and gets none.
     """
     points, across = np.ascontiguousarray(rows.T), (rows.shape[1] - prior.dims)[:, None]
     lengths, z = np.einsum("ds,ds->s", points, points) / len(points), prior.bases @ points
     rest = points - prior.bases.swapaxes(1, 2) @ z
-    rr = np.einsum("kds,kds->ks", rest, rest)
-    bias, filters, noises = np.log(priors / outliers)[:, None], prior, prior.noises
+    rr, noises = np.einsum("kds,kds->ks", rest, rest), prior.noises
+    tilts, covariances = prior.leaders()
+    covariances += doubts[:, None, None] * np.eye(z.shape[1])
 
     def weighed(shares: np.ndarray) -> Moments:
         weighted = z * shares[:, None]
@@ -186,11 +210,10 @@ def observed(
         return Moments(*crossed, (shares * rr).sum(axis=1), shares.sum(axis=1))
 
     for _ in range(ROUNDS):
-        tilts, covariances = filters.leaders()
         residuals = rest - tilts.swapaxes(1, 2) @ z
         variances = np.einsum("kis,kis->ks", covariances @ z, z).clip(0) + noises[:, None]
-        odds = log_odds(np.einsum("kds,kds->ks", residuals, residuals), variances, lengths, across)
-        odds += bias
+        squares = np.einsum("kds,kds->ks", residuals, residuals)
+        odds = log_odds(squares, variances, lengths, across) + bias
         top = odds.max(axis=0, initial=0)
         shares = np.exp(np.maximum(odds - top, -60))
         shares /= shares.sum(axis=0) + np.exp(-np.minimum(top, 60))
@@ -201,14 +224,15 @@ def observed(
         noises = np.maximum(latest, prior.noises)
         if ((assumed < 1.6 * noises) & (latest < 1.5 * assumed) | (moments.counts < 2)).all():
             break
+        tilts, covariances = filters.leaders()
     if (strays := latest > 16 * prior.noises).any():
         shares[strays] = 0
         filters = corrected(prior, moments := weighed(shares))[0]
-    return filters, moments, shares
+    return Observation(filters, moments, shares)
 
 
 def rebased(filters: Filters) -> Filters:
-    """Return the filters about the leaders' subspaces, with those far behind reset to the leader."""
+    """Return the filters about the leaders' subspaces; those far behind copy their leader."""
     d, tilts = filters.bases.shape[1], filters.leaders()[0]
     tilted = filters.bases + tilts
     padding = np.eye(d) * (np.arange(d) >= filters.dims[:, None])[:, None]

@@ -10,19 +10,20 @@ from scipy.special import chdtri
 from gramstream.gpca import dynamic_filter
 from gramstream.gpca.algebra import TINY
 from gramstream.gpca.dynamic_filter import Filters, Moments
+from gramstream.gpca.dynamic_pool import POOL, Pool, Watch
 from gramstream.gpca.dynamic_search import SPEED, Found, discover
-from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.indexing import take_rows
+from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.sampling import sample_rows
 from gramstream.kernels.subspaces import assign, scatter
 
 SAMPLE = 2048  # points of a step that are assigned softly
-POOL = 512  # unexplained points that are kept, unless the dimension asks for more
 MAX_TRACKED = 32
 MAX_SCATTER_DIMENSION = 256
 GRACE = 5  # steps that a subspace outlives its points, at least
 MERGED = 40  # steps within an older subspace after which the younger goes
 SURE = 40  # points after which a subspace is not suspected of having parts, unless it thickens
+BEYOND_DOUBT = 40.0  # nats that a subspace far thicker than the others must save
 GHOSTS = 16  # vanished subspaces that are remembered
 #: The sine of the angle within which a subspace inherits the label of one that failed, or vanished.
 HEIR, RETURN = 0.6, 0.25
@@ -41,34 +42,6 @@ RECORD = np.dtype(
         ("thinnest", float),  # the least noise since then
     ]
 )
-
-
-class Pool(NamedTuple):
-    """Recent points, the oldest first."""
-
-    rows: np.ndarray
-    steps: np.ndarray  # at which each came
-    owners: np.ndarray  # labels
-
-    def pick(self, which: np.ndarray) -> Pool:
-        return Pool(*(field[which] for field in self))
-
-    def extended(self, rows: np.ndarray, step: int, owners: np.ndarray) -> Pool:
-        """Return the pool with these points, which are all kept."""
-        new, most = (
-            (rows, np.full(len(rows), step), owners),
-            max(POOL, 8 * rows.shape[1], len(rows)),
-        )
-        return Pool(*(np.concatenate(pair)[-most:] for pair in zip(self, new, strict=True)))
-
-
-class Watch(NamedTuple):
-    """When to search the unexplained points."""
-
-    waiting: int = 0  # rows since the last search
-    failures: int = 0  # searches in a row that found nothing
-    rate: float = 0.0  # their usual share of the points
-    excess: float = 0.0  # above that rate, summed
 
 
 class Scene(NamedTuple):
@@ -123,10 +96,9 @@ def advance(
     if len(odd):
         unexplained = unexplained.extended(odd, scene.step, np.full(len(odd), -1, np.int32))
     records = _supported(records, filters, shares, strangers, energy)
-    watch = _watched(scene.watch, len(odd), strangers, len(rows))
+    watch = scene.watch.after(len(odd), strangers, len(rows))
     scene = Scene(filters, records, explained, unexplained, watch, *scene[5:])
-    least = 2 * max(dims or [min(X.shape[1] - 1, 4)]) + 6
-    if watch.waiting >= least * 1.5 ** min(watch.failures, 14):
+    if watch.due(2 * max(dims or [min(X.shape[1] - 1, 4)]) + 6):
         scene = _searched(scene, strangers / max(len(rows), 1), n, dims)
     else:
         young = (records["audited"] < SURE) & (records["points"] > 2 * records["audited"])
@@ -189,21 +161,11 @@ def _supported(
 
 
 def _inside(these: Filters, those: Filters, energy: float) -> np.ndarray:
-    """Flag ``[i, j]`` if points of subspace ``i`` of these lie within the noise of ``j`` of those."""
+    """Flag ``[i, j]`` if the points of ``these[i]`` lie within the noise of ``those[j]``."""
     overlaps = (np.einsum("kid,ljd->klij", these.bases, those.bases) ** 2).sum(axis=(2, 3))
     squares = energy * (1 - overlaps / these.dims[:, None])
     noises = np.maximum(these.noises[:, None], those.noises)
     return np.asarray(squares < noises * (those.bases.shape[2] - those.dims + 3))
-
-
-def _watched(watch: Watch, added: int, strangers: int, size: int) -> Watch:
-    """Note that ``strangers`` of ``size`` sampled points were unexplained, and ``added`` kept."""
-    expected, failures = watch.rate * size, watch.failures
-    excess = max(watch.excess + strangers - 1.25 * expected - 0.5 * expected**0.5 - 1e-3 * size, 0)
-    if excess > 8 + 3 * expected**0.5:  # a surge ends the rest that failed searches have earned
-        excess, failures = 0.0, min(failures, 1)
-    rate = watch.rate + min(size / 200, 0.25) * (strangers / max(size, 1) - watch.rate)
-    return Watch(watch.waiting + added, failures, rate, excess)
 
 
 def _searched(scene: Scene, rate: float, n: int | None, dims: list[int] | None) -> Scene:
@@ -212,7 +174,7 @@ def _searched(scene: Scene, rate: float, n: int | None, dims: list[int] | None) 
     ages, free = scene.step - pool.steps, np.ones(len(pool.steps), bool)
     energy, latest = _energy(pool.rows), ages <= ages[-48:][0]
     for found in discover(pool.rows, ages, dims, n if first else None):
-        part = found.shares[latest].mean() * max(rate, watch.rate)
+        part = found.shares[latest].mean() * max(rate, watch.rate, 1e-6)
         if part > 0 and (grown := _admitted(scene, found, part, n, energy)):
             scene, free = grown, free & (found.shares < 0.5)
     if free.all():
@@ -231,7 +193,7 @@ def _audited(scene: Scene, k: int, n: int | None, dims: list[int] | None) -> Sce
     scene = scene._replace(records=records)
     parts = discover(pool.rows, scene.step - pool.steps, dims, None) if len(pool.rows) else []
     better = [len(p.basis) < filters.dims[k] or p.noise < filters.noises[k] / 3 for p in parts]
-    if not parts or not all(better) or np.mean(sum(p.shares for p in parts)[-60:]) < 0.8:
+    if not parts or not all(better) or sum(p.shares[-60:].mean() for p in parts) < 0.8:
         return scene
     parts.sort(key=lambda part: -part.shares.sum())
     rates = [records["usual"][k] * part.shares[-60:].mean() for part in parts]
@@ -257,7 +219,7 @@ def _admitted(
     new, records, label = found.filters(), scene.records, scene.next_id
     basis, full = new.columns()[0], len(records) >= (n or MAX_TRACKED)
     sines = np.array([_sine(basis, other) for other in scene.filters.columns()])
-    failing = (records["recent"] < 0.6 * records["usual"]) | (records["hidden"] > 0)
+    failing = _failing(scene, new)
     if (heirs := failing & (sines < HEIR)).any() or (full and (heirs := failing).any()):
         old = int(np.argmin(sines + 2 * ~heirs))
         label, d = records["id"][old], len(found.basis)
@@ -265,6 +227,8 @@ def _admitted(
             found.covariance[d:, d:] *= np.clip(sines[old] / SPEED, 1, 6) ** 2
     elif _inside(new, scene.filters, energy).any():  # the tails of a known subspace's noise
         return None
+    elif found.noise > 16 * scene.filters.noises.max(initial=0) > 0 and found.gain < BEYOND_DOUBT:
+        return None  # a slab of outliers
     elif full:
         if records["usual"].min() > rate / 2:
             return None
@@ -272,6 +236,17 @@ def _admitted(
     elif scene.ghosts and (ghost := min((_sine(basis, b), i) for i, b in scene.ghosts))[0] < RETURN:
         label = ghost[1]
     return _entered(scene, found, label, rate)
+
+
+def _failing(scene: Scene, new: Filters) -> np.ndarray:
+    """Flag the subspaces that have next to no points, or only those where they cross ``new``."""
+    records, pool, basis = scene.records, scene.explained, new.columns()[0]
+    pool = pool.pick(pool.steps >= pool.steps[-24:][:1].sum())
+    squares = ((pool.rows - pool.rows @ basis @ basis.T) ** 2).sum(axis=1)
+    near = squares < 2 * new.noises[0] * (len(basis) - len(basis.T) + 8)
+    mine = pool.owners == records["id"][:, None]
+    kept = records["recent"] * (1 - (mine & near).sum(axis=1) / np.maximum(mine.sum(axis=1), 1))
+    return np.asarray((kept < 0.2 * records["usual"]) | (records["hidden"] > 0))
 
 
 def _entered(scene: Scene, found: Found, label: int, rate: float) -> Scene:

@@ -15,7 +15,7 @@ from gramstream.gpca.dynamic_filter import FLOOR, Filters, log_odds
 from gramstream.gpca.estimator import GPCA
 
 SPEED = 0.03  # radians a step that a new subspace may be turning at
-SIGNIFICANT = 9.0  # nats
+SIGNIFICANT = 11.0  # nats
 THIN = 0.05  # the largest variance across a new subspace, over the least along it
 WINDOW = 96  # points that GPCA is given, unless one step or the dimension has more
 SEEDS = 120
@@ -153,7 +153,7 @@ class _Pool:
         k = int(np.argmax(np.where(thin, gains, -np.inf)))
         if steps and not thin[k]:
             return None
-        shares = np.zeros(len(used))
+        shares = np.zeros(len(self.rows))
         shares[used] = weights[k]
         covariance = np.linalg.inv(grams[k] / (noises[k] + TINY) + np.diag(1 / freedom))
         return Found(bases[k], states[k], covariance, noises[k], shares, gains[k])

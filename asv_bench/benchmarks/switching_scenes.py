@@ -4,6 +4,8 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import linear_sum_assignment
 
+from gramstream.reference import switching as plain
+
 PATTERNS = ("random", "dwell", "periodic", "unbalanced", "blocks")
 
 
@@ -106,3 +108,20 @@ def angles(found, true):
     table = np.array([[angle(a, b) if a.shape == b.shape else 90 for b in found] for a in true])
     rows, columns = linear_sum_assignment(table)
     return columns, table[rows, columns]
+
+
+def pick_and_place_errors(data, model, split=4800):
+    """Return root mean square errors of simulating the machine after the samples fitted."""
+    with np.load(data / "arx" / "pick_and_place.npz") as record:
+        u, y = record["u"], record["y"]
+    rows = plain.arx_rows(u[:split], y[:split], 2, 2)
+    one = np.linalg.lstsq(np.column_stack([rows[:, :-1], np.ones(len(rows))]), rows[:, -1])[0][None]
+    model.fit(u[:split], y[:split])
+    u, y = u[split:], y[split:]
+    single = plain.simulate_arx(one[:, :2], one[:, 2:4], one[:, 4], u, y[:2], [0] * len(u))
+    runs = {
+        "one ARX model": single,
+        "free run": model.simulate(u, y[:2]),
+        "modes given": model.simulate(u, y[:2], model.predict(u, y)),
+    }
+    return {name: np.sqrt(np.mean((run - y) ** 2)) for name, run in runs.items()}
