@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.arx_markov import best_chain, follow
+from gramstream.gpca.arx_markov import best_chain, chain_likelihood, follow
 from gramstream.gpca.arx_orders import Problem, search_orders
 from gramstream.gpca.arx_search import EXACT, LEAST_NOISE, OVERLAP, Model, Search, maximise, pick
 from gramstream.gpca.arx_signals import MAX_MAGNITUDE, Signals, Terms
@@ -153,6 +153,9 @@ def identify(columns: np.ndarray, problem: Problem, start: System | None = None)
         if model.length > length + search.size * math.log(model.count + 1):
             break  # more than any order in time could save
         smaller, shorter = described(model)
+        if system.transitions is not None and smaller.transitions is None:
+            timed = model.count * search.price - chain_likelihood(search, model.modes)
+            shorter = min(shorter, timed)
         if shorter > length:
             break
         system, length = smaller, shorter

@@ -41,6 +41,12 @@ def best_chain(search: Search, modes: Modes) -> Chain:
     return max((follow(search, *chain[:2], 80) for chain in field), key=lambda c: c.likelihood)
 
 
+def chain_likelihood(search: Search, modes: Modes) -> float:
+    """Return the likelihood of modes that are already clear, once their order in time counts."""
+    count = len(modes.scales)
+    return follow(search, modes, np.full((count, count), 1 / count), 4).likelihood
+
+
 def _keys(search: Search) -> Iterator[np.ndarray]:
     """Yield values whose quantiles may be the modes: the slowest parts of one fit's gradient."""
     residuals = search.y - search.fitted(np.ones((1, search.size))).coefficients[0] @ search.x

@@ -130,11 +130,12 @@ def _matched(system: System, before: System, pool: np.ndarray, problem: Problem)
 
 def _trimmed(pool: np.ndarray, system: System, shares: np.ndarray, memory: int) -> np.ndarray:
     """Keep the latest ``memory`` rows of each mode, and as many outliers."""
-    if system.transitions is not None:  # labels are unsure, and the order in time matters
-        return pool[:, -memory * len(shares) :]
     groups, keep = np.where(_odd(shares), -1, shares.argmax(axis=0)), np.ones(pool.shape[1], bool)
     for group in range(-1, len(shares)):
         keep[np.flatnonzero(groups == group)[:-memory]] = False
+    if system.transitions is not None:  # labels are unsure, and the order in time matters
+        keep &= shares.max(axis=0) > 0.99
+        keep[-memory * len(shares) :] = True
     # Outliers older than every mode's rows would otherwise pile up until they outnumber them.
     keep[: np.argmax(keep & (groups >= 0))] = False
     return pool[:, keep]

@@ -19,6 +19,10 @@ class Pool(NamedTuple):
     def pick(self, which: np.ndarray) -> Pool:
         return Pool(*(field[which] for field in self))
 
+    def latest(self, count: int) -> np.ndarray:
+        """Flag the last ``count`` points, and the rest of their steps, which may be sorted."""
+        return np.asarray(self.steps >= self.steps[-count:][:1].sum())
+
     def extended(self, rows: np.ndarray, step: int, owners: np.ndarray) -> Pool:
         """Return the pool with these points, which are all kept."""
         new, most = (
@@ -37,7 +41,7 @@ class Watch(NamedTuple):
     excess: float = 0.0  # above that rate, summed
 
     def after(self, added: int, strangers: int, size: int) -> Watch:
-        """Note that ``strangers`` of ``size`` sampled points were unexplained, and ``added`` kept."""
+        """Note ``strangers`` unexplained among ``size`` sampled points, and ``added`` kept."""
         expected, failures, pace = self.rate * size, self.failures, min(size / 200, 0.05)
         excess = max(
             self.excess + strangers - 1.25 * expected - 0.5 * expected**0.5 - 1e-3 * size, 0

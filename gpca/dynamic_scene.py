@@ -146,7 +146,7 @@ def _supported(
         return records
     own, counts = (shares * (shares > 0.35)).sum(axis=1), shares.sum(axis=1)
     # Some outliers fall on any subspace, so those do not keep it alive.
-    needed = np.minimum(0.3 * size * records["usual"], 2 + 0.1 * strangers)
+    needed = np.minimum(size * (0.3 * records["usual"] + 1e-4), 2 + 0.1 * strangers)
     records["deficit"] = np.clip(records["deficit"] + needed - own, 0, 4 * needed + 8)
     records["starved"] = (records["starved"] + 1) * (records["deficit"] > 0)
     records["points"] += counts
@@ -172,7 +172,7 @@ def _searched(scene: Scene, rate: float, n: int | None, dims: list[int] | None) 
     """Admit the subspaces in the unexplained points, which are that ``rate`` of this step's."""
     pool, watch, first = scene.unexplained, scene.watch, not len(scene.records)
     ages, free = scene.step - pool.steps, np.ones(len(pool.steps), bool)
-    energy, latest = _energy(pool.rows), ages <= ages[-48:][0]
+    energy, latest = _energy(pool.rows), pool.latest(48)
     for found in discover(pool.rows, ages, dims, n if first else None):
         part = found.shares[latest].mean() * max(rate, watch.rate, 1e-6)
         if part > 0 and (grown := _admitted(scene, found, part, n, energy)):
@@ -191,12 +191,14 @@ def _audited(scene: Scene, k: int, n: int | None, dims: list[int] | None) -> Sce
     pool = scene.explained.pick(scene.explained.owners == records["id"][k])
     records["audited"][k], records["thinnest"][k] = records["points"][k], filters.noises[k]
     scene = scene._replace(records=records)
-    parts = discover(pool.rows, scene.step - pool.steps, dims, None) if len(pool.rows) else []
+    if not len(pool.rows):
+        return scene
+    parts, latest = discover(pool.rows, scene.step - pool.steps, dims, None), pool.latest(60)
     better = [len(p.basis) < filters.dims[k] or p.noise < filters.noises[k] / 3 for p in parts]
-    if not parts or not all(better) or sum(p.shares[-60:].mean() for p in parts) < 0.8:
+    if not parts or not all(better) or sum(p.shares[latest].mean() for p in parts) < 0.8:
         return scene
     parts.sort(key=lambda part: -part.shares.sum())
-    rates = [records["usual"][k] * part.shares[-60:].mean() for part in parts]
+    rates = [records["usual"][k] * part.shares[latest].mean() for part in parts]
     changed: Scene | None = _entered(scene, parts[0], records["id"][k], rates[0])
     for part, rate in zip(parts[1:], rates[1:], strict=True):
         changed = changed and _admitted(changed, part, rate, n, _energy(pool.rows))
@@ -241,7 +243,7 @@ def _admitted(
 def _failing(scene: Scene, new: Filters) -> np.ndarray:
     """Flag the subspaces that have next to no points, or only those where they cross ``new``."""
     records, pool, basis = scene.records, scene.explained, new.columns()[0]
-    pool = pool.pick(pool.steps >= pool.steps[-24:][:1].sum())
+    pool = pool.pick(pool.latest(24))
     squares = ((pool.rows - pool.rows @ basis @ basis.T) ** 2).sum(axis=1)
     near = squares < 2 * new.noises[0] * (len(basis) - len(basis.T) + 8)
     mine = pool.owners == records["id"][:, None]
