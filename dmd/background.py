@@ -54,7 +54,7 @@ class BackgroundSubtractor(Checkpointed):
     window : int
         Frames in the DMD's window, from 16 to 256. Periods up to half of it are found.
     shake : int, optional
-        Pixels of camera shake to cancel, up to 32; by default 4 to 12, with the frame's size.
+        Pixels of camera shake to cancel, up to 32; by default 4 to 8, with the frame's size.
     levels : (float, float), optional
         The values of black and white. By default 0, and the first of 1, 255 or a power of two
         that holds the frames so far. Give them for data that use a small part of such a range.
@@ -86,6 +86,8 @@ class BackgroundSubtractor(Checkpointed):
         device: Device = "auto",
     ) -> None:
         self.threshold = positive(threshold, "threshold")
+        if not 0.01 <= self.threshold <= 100:
+            raise ValueError(f"threshold must be from 0.01 to 100, not {threshold}")
         self.shadows = None if shadows is None else _flag(shadows, "shadows")
         self.periodic = _flag(periodic, "periodic")
         self.patience = _within(patience, "patience", 1, MOST_PATIENCE)
@@ -149,10 +151,18 @@ class BackgroundSubtractor(Checkpointed):
         """The cycles a frame of the periodic modes, strongest first; empty if there are none."""
         return self._modes.angles / (2 * np.pi)
 
-    def _picture(self, draw: Any) -> Any:
+    @property
+    def levels_used(self) -> Levels:
+        """The values that stood for black and white in the last frame."""
+        return self._started().levels
+
+    def _started(self) -> Scene:
         if self._scene is None:
-            raise ValueError("there is no picture before the first frame; call apply")
-        scene = self._scene
+            raise ValueError("there is no result before the first frame; call apply")
+        return self._scene
+
+    def _picture(self, draw: Any) -> Any:
+        scene = self._started()
         picture = scene.place.result(self._shape, scene.frame.dtype)
         draw(scene, picture.reshape(scene.shape))
         return scene.place.export(picture)

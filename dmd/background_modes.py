@@ -15,7 +15,7 @@ from gramstream.kernels.background.scene import Scene
 from gramstream.kernels.threads import serial_blas
 
 FIRST_FIT = 16  # steps in the window at the first fit, and between fits once it is full
-LEAST_RECURRENCE = 0.7  # the autocorrelation at which a tile starts to count
+LEAST_RECURRENCE = 0.55  # the autocorrelation at which a tile starts to count
 QUIET = LANES * (0.002 * LOG_UNIT) ** 2  # the energy of a tile's step that is too small to matter
 LONGEST_GRACE = 8  # fits that a frequency can outlast unseen, as when its light is hidden
 
@@ -52,10 +52,19 @@ def steady_angles(gram: np.ndarray) -> np.ndarray:
     shifts = [slice(k, k + held - delays) for k in range(delays)]
     squares = geometry.stacked(shifts).singular_values() ** 2
     noise = np.clip(4 * np.median(squares), 1e-3 * squares[0], 0.05 * squares[0])
-    eigs = Decomposition(geometry, int(np.count_nonzero(squares > noise)), delays).eigs
-    angles = np.abs(np.angle(eigs))
+    dmd = Decomposition(geometry, int(np.count_nonzero(squares > noise)), delays)
+    eigs, angles = dmd.eigs, np.abs(np.angle(dmd.eigs))
     steady = (np.abs(np.abs(eigs) - 1) < 1 / held) & (angles > 2 * np.pi / held)
-    return angles[steady & (eigs.imag >= 0)]
+    kept = steady & (eigs.imag >= 0)
+    return angles[kept][~_from_clipping(angles[kept], np.abs(dmd.amplitudes[kept]))]
+
+
+def _from_clipping(angles: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
+    """Tell which modes are the weak odd harmonics that clipping gives to a strong wave."""
+    orders = np.arange(3, 16, 2)[:, None, None]
+    harmonics = np.abs(np.angle(np.exp(1j * orders * angles)))
+    near = np.abs(harmonics - angles[:, None]) < 0.02 + 0.003 * orders
+    return (near & (orders * amplitudes[:, None] < 1.4 * amplitudes)).any(axis=(0, 2))
 
 
 def waves(angles: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -90,9 +99,9 @@ class PeriodicModes:
         scene.fit(basis, inverse, old, waves(self.angles, np.arange(FIRST_FIT)))
 
     def _merge(self, found: np.ndarray, held: int) -> None:
-        """Take the angles found, and keep earlier ones for as many fits as have confirmed them."""
+        """Take the angles found, and keep earlier ones for as many fits as have found them."""
         same = np.abs(found[:, None] - self.angles) < np.pi / held
-        confirmed = np.minimum((same * (self.grace + 1)).max(axis=1, initial=0), LONGEST_GRACE)
+        confirmed = np.minimum((same * self.grace).max(axis=1, initial=0) + 1, LONGEST_GRACE)
         unseen = ~same.any(axis=0) & (self.grace > 0)
         most = held // 4  # two terms each, and two steps for each term
         self.angles = np.concatenate([found, self.angles[unseen]])[:most]

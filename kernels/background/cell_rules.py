@@ -11,7 +11,6 @@ from gramstream.kernels.background.pixel_rules import (
     BOX,
     f32,
     forecast,
-    greater,
     lesser,
     relit,
     shared,

@@ -22,7 +22,7 @@ SAMPLES = 5  # along each side of a region
 PLATE_UNIT = 128  # steps a level; the plate has room above white
 NOISE_UNIT = 256
 LOG_UNIT = 1024  # steps of the window for a factor of e
-LARGEST_STEP = 3 * LOG_UNIT  # keeps a tile's products within int32
+LARGEST_STEP = LOG_UNIT // 8  # Gram matrices clip steps here, so that objects cannot drown flicker
 MEAN_UNIT = 16  # steps a level in the table of logarithms
 PEDESTAL = 4  # levels added before any ratio, so that black has one
 BINS = 257  # of log exposure, with 1 in the middle
@@ -76,7 +76,6 @@ class State(NamedTuple):
     steps: Array  # (T, window, LANES) int16: a ring of their changes
     lagged: Array  # (T, window, window) int32: each slot's products with itself and older ones
     modes: Array  # (T, terms, LANES) float32
-    fits: Array  # like the modes, before neighbours are pooled
     design: Array  # (4, window, terms) float32
     table: Array  # the log of every mean level
     costs: Array  # (REGIONS ** 2, side, side) int32: the mismatch of each shift
@@ -128,7 +127,6 @@ def allocate(place: Place, height: int, width: int, window: int, shake: int) -> 
         steps=place.zeros((tiles, window, LANES), np.int16),
         lagged=place.zeros((tiles, window, window), np.int32),
         modes=place.zeros((tiles, terms, LANES), np.float32),
-        fits=place.zeros((tiles, terms, LANES), np.float32),
         design=place.zeros((4, window, terms), np.float32),
         table=place.put(np.rint(LOG_UNIT * np.log(means + PEDESTAL)).astype(np.int16)),
         costs=place.zeros((REGIONS**2, side, side), np.int32),

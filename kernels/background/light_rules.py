@@ -19,13 +19,12 @@ from gramstream.kernels.background.pixel_rules import (
     shared,
 )
 
-POOL = 3  # radius in cells from which a doubtful cell borrows modes
 ROBUST_PASSES = 4  # after one of least squares
 HUBER = 1.5  # errors are clipped at this multiple of their last clipped mean
 DEEP = 0.35  # the swing from which light counts as switching, not flickering
 BIN_WIDTH = LOG_UNIT // 64
 WORST_MATCH = 32  # levels; larger mismatches come from objects, not from shake
-BLIND = 1e4  # a slack that no error passes
+BLIND = 1e6  # a slack that no error passes
 
 
 @shared
@@ -123,7 +122,11 @@ def weigh_fit(cells: Any, c: int, i: int, j: int, sums: Any, sizes: Any) -> Any:
     unit, freedom = f32(1) / f32(held * LOG_UNIT), f32(terms) / f32(held - terms)
     change, misfit, scatter = sums[0] * unit, sums[1] * unit, sums[2] * unit
     noise = freedom * misfit * scatter + f32(1e-9)
-    doubt = cells[at.DOUBT + c, i, j] + f32(1e-6) if old_terms else f32(1)
+    doubt = (
+        f32(2) * cells[at.DOUBT + c, i, j] + f32(1e-5)
+        if old_terms
+        else f32(0.04) / f32(terms * terms)
+    )
     doubt = greater(doubt, change * change - f32(3) * freedom * misfit * misfit)
     share = doubt / (doubt + noise)
     cells[at.MISFIT + c, i, j], cells[at.DOUBT + c, i, j] = misfit, share * noise
@@ -138,37 +141,15 @@ def jitter_of(power: Any, energy: Any, left: Any, held: int, terms: int) -> Any:
     and of their errors. A switch between frames has harmonics that no few modes can hold.
     """
     explained = f32(2 * held) * left < f32(held - terms) * energy
-    if not (explained and power > f32((DEEP * LOG_UNIT) ** 2)):
+    if not (terms >= 8 and explained and swing_of(power) > f32(DEEP)):
         return f32(0)
     return f32(math.sqrt(greater(left - f32(0.01) * energy, f32(0)) / f32(held * LOG_UNIT**2)))
 
 
 @shared
-def pool_weight(doubt: Any, down: int, across: int) -> Any:
-    """Return the weight of a neighbour's fit: light varies little from one cell to the next."""
-    return f32(1) / (doubt + f32(1e-9) + f32(1e-4) * f32(down * down + across * across))
-
-
-@shared
-def pool_cell(cells: Any, fits: Any, modes: Any, terms: int, c: int, i: int, j: int) -> None:
-    """Set a cell's modes and swing from its fit, or from its neighbours' if they are surer."""
-    _, rows, columns = cells.shape
-    tile, lane = lane_of(c, i, j, columns)
-    radius = POOL if cells[at.DOUBT + c, i, j] > f32(2e-5) else 0
-    total = power = f32(0)
-    for term in range(terms):
-        modes[tile, term, lane] = 0
-    for a in range(max(i - radius, 0), min(i + radius + 1, rows)):
-        for b in range(max(j - radius, 0), min(j + radius + 1, columns)):
-            weight = pool_weight(cells[at.DOUBT + c, a, b], a - i, b - j)
-            other, its_lane = lane_of(c, a, b, columns)
-            total += weight
-            for term in range(terms):
-                modes[tile, term, lane] += weight * fits[other, term, its_lane]
-    for term in range(terms):
-        modes[tile, term, lane] /= total
-        power += modes[tile, term, lane] * modes[tile, term, lane]
-    cells[at.SWING + c, i, j] = f32(math.sqrt(power)) * f32(1 / LOG_UNIT)
+def swing_of(power: Any) -> Any:
+    """Return the amplitude in log units of terms whose squares sum to ``power``."""
+    return f32(math.sqrt(power)) * f32(1 / LOG_UNIT)
 
 
 @shared
@@ -178,22 +159,7 @@ def _largest(cells: Any, field: int, i: int, j: int) -> Any:
 
 
 @shared
-def _bend(cells: Any, modes: Any, terms: int, i: int, j: int) -> Any:
-    """Return the size of the middle channel's Laplacian, which bounds the interpolation's error."""
-    _, rows, columns = cells.shape
-    power = f32(0)
-    for term in range(terms):
-        total = f32(0)
-        for k in range(9):
-            a, b = clip(i + k // 3 - 1, 0, rows - 1), clip(j + k % 3 - 1, 0, columns - 1)
-            tile, lane = lane_of(1, a, b, columns)
-            total += f32(-8 if k == 4 else 1) * modes[tile, term, lane]
-        power += total * total
-    return f32(math.sqrt(power)) * f32(1 / (3 * LOG_UNIT))
-
-
-@shared
-def review_cell(cells: Any, modes: Any, terms: int, i: int, j: int) -> None:
+def review_cell(cells: Any, i: int, j: int) -> None:
     """After a fit, set a cell's slack, and learn afresh if a light began or ceased to vary."""
     swing, misfit = _largest(cells, at.SWING, i, j), _largest(cells, at.MISFIT, i, j)
     slack = f32(0)
@@ -203,13 +169,12 @@ def review_cell(cells: Any, modes: Any, terms: int, i: int, j: int) -> None:
             other, its_misfit = _largest(cells, at.SWING, a, b), _largest(cells, at.MISFIT, a, b)
             outline = abs(other - swing) - f32(0.06) - f32(2) * (misfit + its_misfit)
             slack = greater(slack, greater(outline, f32(4) * _largest(cells, at.JITTER, a, b)))
-    cells[at.SLACK, i, j] = f32(500) * slack + f32(0.5) * cells[at.LEVEL, i, j] * _bend(
-        cells, modes, terms, i, j
-    )
-    known = cells[at.KNOWN, i, j]
+    cells[at.SLACK, i, j], known = f32(500) * slack, cells[at.KNOWN, i, j]
     if greater(swing, known) > f32(2) * lesser(swing, known) + f32(0.06):
+        # Under flicker a settled plate is near the mean already; under a switch it is not.
+        young = cells[at.SUPPORT, i, j] < f32(20)
+        cells[at.RENEW, i, j] = f32(young or greater(swing, known) > f32(DEEP))
         cells[at.KNOWN, i, j], cells[at.SUPPORT, i, j], cells[at.AGE, i, j] = swing, 0, 0
-        cells[at.RENEW, i, j] = f32(greater(swing, known) > f32(DEEP))
     else:
         cells[at.KNOWN, i, j] = known + f32(0.25) * (swing - known)
 
@@ -221,8 +186,12 @@ def observe_cell(cells: Any, window: Any, table: Any, slot: int, i: int, j: int)
     for c in range(3):
         tile, lane = lane_of(c, i, j, cells.shape[2])
         log = log_of(cells[at.MEAN + c, i, j], table)
-        step = clip(np.int64(log - logs[tile, lane]), -at.LARGEST_STEP, at.LARGEST_STEP)
-        logs[tile, lane], steps[tile, slot, lane] = log, step
+        logs[tile, lane], steps[tile, slot, lane] = log, log - logs[tile, lane]
+
+
+@shared
+def clipped(step: Any) -> Any:
+    return clip(np.int16(step), np.int16(-at.LARGEST_STEP), np.int16(at.LARGEST_STEP))
 
 
 @shared
@@ -282,7 +251,7 @@ def set_exposure(counts: Any, total: int, covered: int, first: bool, status: Any
 
 @shared
 def slack_of(cells: Any, status: Any, i: int, j: int) -> Any:
-    """Return the levels to add to a cell's thresholds. A plate about to be replaced sees nothing."""
+    """Return the levels to add to a cell's thresholds. One about to be renewed sees nothing."""
     return (
         f32(BLIND) if status[at.CLOCK] == f32(0) or cells[at.RENEW, i, j] else cells[at.SLACK, i, j]
     )

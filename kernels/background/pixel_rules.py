@@ -91,9 +91,10 @@ def weigh(errors: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
     scale of all thresholds, and the most evidence that a shadow may give.
     """
     change, tint, base = errors
-    usual_change = f32(8) + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
-    usual_tint = f32(5) + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
-    usual_edge = f32(8) + f32(3.5 / NOISE_UNIT) * greater(f32(noise[2]), f32(1.5) * f32(noise[0]))
+    floor = lesser(f32(2.5) + f32(0.08) * base, f32(8))  # contrast shrinks in the dark
+    usual_change = floor + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
+    usual_tint = f32(0.625) * floor + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
+    usual_edge = floor + f32(3.5 / NOISE_UNIT) * greater(f32(noise[2]), f32(1.5) * f32(noise[0]))
     too_dark = f32(DARKEST_SHADOW - 1) - change / (base + f32(PEDESTAL))
     most = tests[1] + f32(8) * greater(too_dark, f32(0)) if change < f32(0) else f32(1)
     evidence = (
@@ -147,7 +148,7 @@ def between(position: Any, per_cell: Any, count: int) -> Any:
     """Return the cells whose centres lie either side of a pixel, and the second one's weight."""
     at = clip((f32(position) + f32(0.5)) * per_cell - f32(0.5), f32(0), f32(count - 1))
     first = np.int32(at)
-    return first, np.int32(min(first + 1, count - 1)), at - f32(first)
+    return first, np.int32(lesser(first + 1, count - 1)), at - f32(first)
 
 
 @shared
@@ -161,6 +162,6 @@ def interpolate(cells: Any, field: int, rows: Any, columns: Any) -> Any:
 
 @shared
 def shown(level: Any, tone: Any) -> Any:
-    """Return a level in the caller's units. ``tone`` is black, one level, and the rounding offset."""
+    """Return a level in the caller's units. ``tone`` is black, one level, and 0.5 to round."""
     value = tone[0] + tone[1] * greater(level, f32(0))
     return value + (tone[2] if value > 0 else -tone[2])

@@ -38,7 +38,7 @@ class Scene:
     ) -> None:
         height, width, _ = self.shape = shape
         if shake is None:
-            shake = min(2 + at.cell_size(height, width) // 2, 12)
+            shake = min(2 + at.cell_size(height, width) // 2, 8)
         self.place, self.dtype, self.window = place, np.dtype(dtype), window
         self.shake = min(shake, min(height, width) // 8)
         self.kernels: Any = importlib.import_module(f"gramstream.kernels.{place.name}.background")
@@ -46,7 +46,7 @@ class Scene:
         self.frame = place.zeros(shape, stored_type(self.dtype))
         self._dense = place.empty(shape, self.frame.dtype)
         self._bytes = place.empty(shape, np.uint8)
-        self.levels: Levels | None = None
+        self.levels = _BYTE_LEVELS
         #: Frames subtracted, the frame of the last fit, and that fit's number of terms.
         self.count = self.fitted_at = self.terms = 0
 
@@ -65,7 +65,9 @@ class Scene:
             low, high = self.kernels.extremes(self.place, frame)
             if not (math.isfinite(low) and math.isfinite(high)):
                 raise ValueError(f"frame {self.count} holds NaN or infinity")
-            levels = levels or guess_levels(low, high, self.dtype, self.levels)
+            levels = levels or guess_levels(
+                low, high, self.dtype, self.levels if self.count else None
+            )
         self.levels = levels or _BYTE_LEVELS
         return frame
 
@@ -121,7 +123,7 @@ class Scene:
 
     def background(self, out: Array) -> None:
         """Set ``out``, an array like `frame`, to the model's picture of the last frame."""
-        black, white = self.levels or _BYTE_LEVELS
+        black, white = self.levels
         tone = black, (white - black) / 255, 0.0 if out.dtype.kind == "f" else 0.5
         self.kernels.render(self.place, self.state, tone, out)
 

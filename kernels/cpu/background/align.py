@@ -11,10 +11,10 @@ from gramstream.kernels.background.layout import SAMPLES, State
 from gramstream.kernels.background.light_rules import (
     accept_shift,
     at_rest,
-    shift_cost,
     mismatch,
     plate_slopes,
     sample_point,
+    shift_cost,
 )
 from gramstream.kernels.cpu.jit import kernel
 from gramstream.kernels.threads import map_spans

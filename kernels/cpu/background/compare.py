@@ -47,7 +47,7 @@ def _edge(rows: Any, three: Any, x: int) -> Any:
 
 @kernel
 def _weigh_row(rows: Any, three: Any, y: int, noise: Any, slack: Any, tests: Any, out: Any) -> None:
-    """Set the evidence of row ``y`` from the errors of the ``three`` rows above, at and below it."""
+    """Set the evidence of row ``y`` from the errors of the ``three`` rows around it."""
     r = three[1]
     for x in range(len(slack)):
         errors = rows[r, 0, x + 1], rows[r, 1, x + 1], rows[r, 2, x + 1]

@@ -17,9 +17,11 @@ from gramstream.kernels.threads import map_spans
 
 @kernel
 def _correlate(steps: Any, lagged: Any, newest: int, count: int, start: int, stop: int) -> None:
-    window = steps.shape[1]
+    window, ring = steps.shape[1], np.empty(steps.shape[1:], np.int16)
     for tile in range(start, stop):
-        ring = steps[tile]
+        for slot in range(window):
+            for lane in range(ring.shape[1]):
+                ring[slot, lane] = rules.clipped(steps[tile, slot, lane])
         for age in range(count):
             slot = (newest - age) % window
             for lag in range(window - age):
@@ -54,15 +56,16 @@ def _clip_errors(steps: Any, model: Any, limit: Any, sums: Any) -> None:
 
 @kernel
 def _fit(arrays: Any, matrices: Any, sizes: Any, start: int, stop: int) -> None:
-    (steps, modes, fits, cells), (basis, inverse, carry), (held, terms, _) = arrays, matrices, sizes
+    (steps, modes, cells), (basis, inverse, carry), (held, terms, _) = arrays, matrices, sizes
     model, sums = np.empty((held, LANES), np.float32), np.empty((5, 2, LANES), np.float32)
     whole, plain, scatter, misfit, change = sums[0], sums[1], sums[2], sums[3], sums[4]
-    prior, update = np.empty((terms, LANES), np.float32), np.empty((terms, LANES), np.float32)
+    parts = np.empty((3, terms, LANES), np.float32)
+    prior, fitted, update = parts[0], parts[1], parts[2]
     limits, nothing = np.empty((2, LANES), np.float32), np.zeros((held, LANES), np.int16)
     unlimited, limit, power = limits[0], limits[1], np.empty(LANES, np.float32)
     unlimited[:] = np.inf
     for tile in range(start, stop):
-        fitted, seen = fits[tile, :terms], steps[tile]
+        seen = steps[tile]
         model[:], power[:] = 0, 0
         _clip_errors(seen, model, unlimited, whole)
         np.dot(inverse, model, fitted)
@@ -87,8 +90,11 @@ def _fit(arrays: Any, matrices: Any, sizes: Any, start: int, stop: int) -> None:
                 cells[at.JITTER + c, i, j] = jitter
                 three = change[0, lane], misfit[0, lane], scatter[0, lane]
                 share = rules.weigh_fit(cells, c, i, j, three, sizes)
+                kept = f32(0)
                 for term in range(terms):
-                    fitted[term, lane] = prior[term, lane] + share * update[term, lane]
+                    modes[tile, term, lane] = prior[term, lane] + share * update[term, lane]
+                    kept += modes[tile, term, lane] * modes[tile, term, lane]
+                cells[at.SWING + c, i, j] = rules.swing_of(kept)
 
 
 @kernel
@@ -99,27 +105,17 @@ def _add(first: Any, second: Any, weight: Any, out: Any) -> None:
 
 
 @kernel
-def _pool(cells: Any, fits: Any, modes: Any, terms: int, start: int, stop: int) -> None:
-    for c in range(3):
-        for i in range(start, stop):
-            for j in range(cells.shape[2]):
-                rules.pool_cell(cells, fits, modes, terms, c, i, j)
-
-
-@kernel
-def _review(cells: Any, modes: Any, terms: int) -> None:
+def _review(cells: Any) -> None:
     for i in range(cells.shape[1]):
         for j in range(cells.shape[2]):
-            rules.review_cell(cells, modes, terms, i, j)
+            rules.review_cell(cells, i, j)
 
 
 def fit(place: Any, state: State, held: int, terms: int, old_terms: int) -> None:
     """Fit ``terms`` of the design to the first ``held`` slots of every cell, robustly."""
-    arrays, sizes = (state.steps, state.modes, state.fits, state.cells), (held, terms, old_terms)
+    arrays, sizes = (state.steps, state.modes, state.cells), (held, terms, old_terms)
     basis, inverse, carry, _ = state.design[:, :, :terms]
     matrices = basis[:held].copy(), inverse[:held].T.copy(), carry[: state.modes.shape[1]].T.copy()
     work = state.steps.size * terms
     map_spans(lambda *span: _fit(arrays, matrices, sizes, *span), len(state.steps), work)
-    pooled = state.cells, state.fits, state.modes, terms
-    map_spans(lambda *span: _pool(*pooled, *span), state.cells.shape[1], work)
-    _review(state.cells, state.modes, terms)
+    _review(state.cells)

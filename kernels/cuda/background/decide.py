@@ -72,7 +72,7 @@ def decide_kernel(evidence: Any, cells: Any, cell: int, mask: Any) -> None:
         rough[a, b] = passed
     cuda.syncthreads()
     if thread < WORD:
-        word = 0
+        word: Any = 0
         for b in range(WORD):
             word |= np.int64(rough[thread, b]) << b
         words[0, thread] = word

@@ -25,7 +25,8 @@ def correlate_kernel(steps: Any, lagged: Any, newest: int) -> None:
         old, total = slot - lag + (window if lag > slot else 0), np.int32(0)
         for part in range(LANES // WARP):
             lane = part * WARP + cuda.threadIdx.x
-            total = np.int32(total + np.int32(steps[tile, slot, lane]) * steps[tile, old, lane])
+            product = rules.clipped(steps[tile, slot, lane]) * rules.clipped(steps[tile, old, lane])
+            total = np.int32(total + product)
         total = warp_sum(total)
         if cuda.threadIdx.x == 0:
             lagged[tile, slot, lag] = total
@@ -50,7 +51,7 @@ def _fit_kernel(capacity: int) -> Any:
     """Return the kernel for up to ``capacity`` terms. Each thread fits one channel of one cell."""
 
     @kernel
-    def fit_kernel(steps: Any, modes: Any, fits: Any, cells: Any, design: Any, sizes: Any) -> None:
+    def fit_kernel(steps: Any, modes: Any, cells: Any, design: Any, sizes: Any) -> None:
         prior = cuda.local.array(capacity, np.float32)
         fitted = cuda.local.array(capacity, np.float32)
         update = cuda.local.array(capacity, np.float32)
@@ -92,31 +93,25 @@ def _fit_kernel(capacity: int) -> Any:
             change += abs(_step(design, slot, update, terms))
             misfit += abs(f32(steps[tile, slot, lane]) - _step(design, slot, fitted, terms))
         share = rules.weigh_fit(cells, c, i, j, (change, misfit, scatter), sizes)
+        power = f32(0)
         for term in range(terms):
-            fits[tile, term, lane] = prior[term] + share * update[term]
+            modes[tile, term, lane] = prior[term] + share * update[term]
+            power += modes[tile, term, lane] * modes[tile, term, lane]
+        cells[at.SWING + c, i, j] = rules.swing_of(power)
 
     return fit_kernel
 
 
 @kernel
-def pool_modes_kernel(cells: Any, fits: Any, modes: Any, terms: int) -> None:
+def review_kernel(cells: Any) -> None:
     i, j = position()
     if i < cells.shape[1] and j < cells.shape[2]:
-        for c in range(3):
-            rules.pool_cell(cells, fits, modes, terms, c, i, j)
-
-
-@kernel
-def review_kernel(cells: Any, modes: Any, terms: int) -> None:
-    i, j = position()
-    if i < cells.shape[1] and j < cells.shape[2]:
-        rules.review_cell(cells, modes, terms, i, j)
+        rules.review_cell(cells, i, j)
 
 
 def fit(queue: Queue, state: State, held: int, terms: int, old_terms: int) -> None:
     """Fit ``terms`` of the design to the first ``held`` slots of every cell, robustly."""
-    cells, modes, fits = state.cells, state.modes, state.fits
-    arguments = state.steps, modes, fits, cells, state.design, (held, terms, old_terms)
+    cells, modes = state.cells, state.modes
+    arguments = state.steps, modes, cells, state.design, (held, terms, old_terms)
     queue.launch(_fit_kernel(modes.shape[1]), len(modes), LANES, *arguments)
-    for_each(queue, pool_modes_kernel, cells.shape[1:], cells, fits, modes, terms)
-    for_each(queue, review_kernel, cells.shape[1:], cells, modes, terms)
+    for_each(queue, review_kernel, cells.shape[1:], cells)
