@@ -19,13 +19,11 @@ PENALTY = 1e-3  # on the rule's squared weights, which perfectly separated modes
 
 
 class Rule(NamedTuple):
-    """A logistic regression of the mode on the whitened regressors and their sizes."""
+    """A logistic regression of the mode on the whitened regressors, their sizes and signs."""
 
     mean: np.ndarray
     whitening: np.ndarray
-    linear: np.ndarray
-    folded: np.ndarray
-    biases: np.ndarray
+    weights: np.ndarray
 
 
 def learn_rule(search: Search, system: System) -> Rule:
@@ -40,7 +38,9 @@ def learn_rule(search: Search, system: System) -> Rule:
     kept = energies > 1e-12 * energies[-1] + 1e-200
     whitening = np.ascontiguousarray((axes[:, kept] / np.sqrt(energies[kept])).T)
     white = whitening @ centred
-    features = np.vstack([white, abs(white), np.ones(search.size)])
+    features = np.vstack(
+        [white, abs(white), white / (abs(white) + switching.SOFTNESS), np.ones(search.size)]
+    )
     fits = []
     for used in (slice(-1, None), np.r_[: len(white), -1], slice(None)):
         weights = np.zeros((len(shares), len(features)))
@@ -48,10 +48,7 @@ def learn_rule(search: Search, system: System) -> Rule:
         price = (len(shares) - 1) * len(features[used]) * np.log(search.size) / 2
         fits.append((loss + price, weights))
     weights = min(fits, key=lambda each: each[0])[1]
-    linear, folded, biases = map(np.array, np.split(weights, [len(white), -1], axis=1))
-    return Rule(
-        mean, whitening, np.ascontiguousarray(linear), np.ascontiguousarray(folded), biases.ravel()
-    )
+    return Rule(mean, whitening, weights)
 
 
 def _logistic(features: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:
@@ -91,7 +88,7 @@ def simulate(system: System, rule: Rule | None, u: Any, initial: Any, modes: Any
                 f"modes needs {len(u)} entries, from 0 to {count - 1} after the initial outputs"
             )
         given[terms.lag :], empty = modes, np.zeros((0, 0))
-        rule = Rule(np.zeros(0), empty, empty, empty, np.zeros(0))
+        rule = Rule(np.zeros(0), empty, empty)
     rows = Rows(signals, terms.taps(), terms.units(*system.units), np.zeros(0, bool), first)
     switching.simulate(rows, np.ascontiguousarray(system.modes.coefficients), given, tuple(rule))
     output = signals[0, terms.lag :].copy()

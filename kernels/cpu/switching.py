@@ -9,6 +9,9 @@ import numpy as np
 
 from gramstream.kernels.cpu.jit import kernel
 
+#: Deviations over which a switching rule's signs turn, as relays and dry friction make them.
+SOFTNESS = 0.2
+
 
 @kernel
 def smooth(densities: Any, transitions: Any) -> Any:
@@ -49,23 +52,24 @@ def simulate(rows: Any, coefficients: Any, modes: Any, rule: Any) -> None:
     """Overwrite the target's channel of a `gramstream.kernels.regression.Rows`, row by row.
 
     Row ``t`` follows ``modes[t]``. If that is negative, it blends the modes by the softmax of
-    ``biases + linear @ z + folded @ abs(z)``, for ``z = whitening @ (regressors - mean)``.
+    ``weights @ (z, |z|, z / (|z| + SOFTNESS), 1)``, for ``z = whitening @ (regressors - mean)``.
     """
-    mean, whitening, linear, folded, biases = rule
-    count, last = coefficients.shape
+    mean, whitening, weights = rule
+    (count, last), axes = coefficients.shape, len(whitening)
     x, scores = np.empty(last), np.empty(count)
     for t in range(rows.first, rows.signals.shape[1]):
         for d in range(last):
             value = rows.signals[rows.taps[d, 0], t - rows.taps[d, 1]]
             x[d] = value * rows.units[d, 0] + rows.units[d, 1]
         for k in range(count):
-            scores[k] = biases[k] if modes[t] < 0 else (0.0 if k == modes[t] else -1e3)
-        for i in range(len(whitening) if modes[t] < 0 else 0):
+            scores[k] = weights[k, -1] if modes[t] < 0 else (0.0 if k == modes[t] else -1e3)
+        for i in range(axes if modes[t] < 0 else 0):
             z = 0.0
             for d in range(last):
                 z += whitening[i, d] * (x[d] - mean[d])
             for k in range(count):
-                scores[k] += linear[k, i] * z + folded[k, i] * abs(z)
+                scores[k] += weights[k, i] * z + weights[k, axes + i] * abs(z)
+                scores[k] += weights[k, 2 * axes + i] * z / (abs(z) + SOFTNESS)
         top, total, output = -math.inf, 0.0, 0.0
         for k in range(count):
             top = max(top, scores[k])

@@ -284,7 +284,7 @@ def test_pick_and_place_beats_one_arx_model(data):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         errors = scenes.pick_and_place_errors(data, SwitchedARX(2, 2, 2, offset=True))
-    assert errors["free run"] < 0.95 * errors["one ARX model"]
+    assert errors["free run"] < 0.85 * errors["one ARX model"]
     assert errors["modes given"] < 0.7 * errors["one ARX model"]
 
 
