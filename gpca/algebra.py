@@ -106,5 +106,6 @@ def hyperplane_distances(X: np.ndarray, n: int) -> np.ndarray:
 
 def gradient_affinity(X: np.ndarray, n: int) -> np.ndarray:
     """Return spectral GPCA's affinity: squared cosines between one polynomial's gradients."""
-    normals = unit_rows(polynomial(X, vanishing_polynomials(X, n, 1)[1][:, 0], n)[1])
+    coefficients = scipy.linalg.eigh(veronese_gram(X, n), subset_by_index=(0, 0))[1][:, 0]
+    normals = unit_rows(polynomial(X, coefficients, n)[1])
     return (normals @ normals.T) ** 2

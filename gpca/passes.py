@@ -17,6 +17,8 @@ from gramstream.kernels.subspaces import Assignment, assign, scatter, subspace_d
 
 #: Dimensions up to which the sample's subspaces are refitted to all the points.
 MAX_REFIT_DIMENSION = 256
+#: Rows of the sample below which a group is sampled again, from all the points.
+MIN_GROUP = 20
 REFITS = 5  # at most
 #: Squared distances stay finite and normal for data of this size and of its inverse.
 MAX_MAGNITUDE = 1e120
@@ -37,9 +39,11 @@ def fit(blocks: Blocks, options: Options) -> Arrangement:
     if arrangement.route != "mixture":
         return arrangement
     # A group too small to show in the sample stands out among the points that it leaves over.
-    rest = blocks.sum(functools.partial(_sample, size // 2, scale, arrangement)).rows
-    far = assign(rows, *arrangement[:3]).outliers
-    if len(rest) >= max(20, 4 * far.sum()):
+    nearest, _, far = assign(rows, *arrangement[:3])
+    sizes = np.bincount(nearest[~far], minlength=len(arrangement.bases))
+    trusted = arrangement._replace(limits=arrangement.limits * (sizes >= MIN_GROUP))
+    rest = blocks.sum(functools.partial(_sample, size // 2, scale, trusted)).rows
+    if len(rest) >= max(MIN_GROUP, 4 * far.sum()):
         arrangement = fit_sample(_distinct(np.concatenate([rows, rest]), options), options)
     for _ in range(REFITS if dimension <= MAX_REFIT_DIMENSION else 0):
         scatters = blocks.sum(functools.partial(_scatters, arrangement))

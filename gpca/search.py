@@ -25,8 +25,8 @@ GAIN = 2e-3  # nats a point that a change must save
 def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) -> Model:
     """Return the best model found, of ``n`` subspaces if given; ``groups`` is one more start."""
     best = mixture.polish(mixture.start(np.empty((0, mixture.size))), 5)
-    starts = [_settle(mixture, mixture.start(shares), n) for shares in _starts(mixture, n, groups)]
-    best = min([best, *starts], key=lambda model: model.length)
+    starts = [mixture.polish(mixture.start(guess), STEPS) for guess in _starts(mixture, n, groups)]
+    best = min([best, *(_settle(mixture, start, n) for start in starts)], key=_length)
     failures = 0
     for attempt in range(3 * (n or MAX_FOUND) + 4):
         grown = _grow(mixture, best, n, attempt)
@@ -38,10 +38,18 @@ def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) ->
             break
     if n is None and best.parts.thin.any():
         best = mixture.replace(best, best.parts.pick(best.parts.thin))
-    while best.n < (n or 1):  # the data hold fewer subspaces than were asked for
-        added = _candidates(mixture, best, best.n, any_kind=True).pick([0])
-        best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
+    if best.n < (n or 1):
+        while best.n < (n or 1):  # the data hold fewer subspaces than were asked for
+            added = _candidates(mixture, best, best.n, any_kind=True).pick([0])
+            best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
+        # Or the noise is so heavy that none pays its toll, and an unpruned start fits better.
+        whole = [best, *(start for start in starts if start.n == n)]
+        best = max(whole, key=lambda fit: fit.density.sum() - mixture.price(fit.parts.dims).sum())
     return mixture.polish(best, STEPS, 1e-4)
+
+
+def _length(model: Model) -> float:
+    return model.length
 
 
 def _patience(model: Model, n: int | None) -> int:
@@ -144,7 +152,7 @@ def _settle(mixture: Mixture, model: Model, n: int | None) -> Model:
         order = np.argsort(losses - mixture.price(parts.dims), kind="stable")
         if model.n > (n or MAX_FOUND):
             trials = [mixture.polish(_without(mixture, model, k), 3) for k in order[:4]]
-            model = min(trials, key=lambda trial: trial.length)
+            model = min(trials, key=_length)
             continue
         smaller = mixture.polish(_without(mixture, model, order[0]), 2)
         if smaller.length >= model.length:
@@ -165,6 +173,6 @@ def _repeated(parts: Components) -> np.ndarray:
         across = ((parts.axes @ normals.T) ** 2).sum(axis=2)
         squares = (across * parts.variances).sum(axis=1)
         squares += (((parts.means - parts.means[k]) @ normals.T) ** 2).sum(axis=1)
-        inside = squares < 3 * parts.variances[k, -1] * (rank - parts.dims[k])
+        inside = squares < 2 * parts.variances[k, -1] * (rank - parts.dims[k])
         flags |= inside & (np.arange(count) != k)
     return flags

@@ -12,6 +12,7 @@ import numpy as np
 
 #: Above every key.
 NO_KEY = np.iinfo(np.int64).max
+HALF = (1 << 31) - 1  # the mask of half a key
 
 
 def directions(dimension: int) -> np.ndarray:
@@ -21,14 +22,13 @@ def directions(dimension: int) -> np.ndarray:
 
 def row_key(X: Any, row: int, projections: Any) -> Any:
     """Return the key of ``X[row]``, from 0 to 2⁶²."""
-    key = np.uint64(0)
+    high, low = np.int64(0), np.int64(0)
     for k in range(2):
         total = 0.0
         for d in range(X.shape[1]):
             total += projections[k, d] * X[row, d]
-        key ^= np.float64(total).view(np.uint64) >> np.uint64(24)
-        key *= np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(29)
-        key *= np.uint64(0xD6E8FEB86659FD93)
-        key ^= key >> np.uint64(32)
-    return np.int64(key >> np.uint64(2))
+        bits = np.float64(total).view(np.int64) >> 24
+        high, low = high ^ (bits >> 31 & HALF), low ^ (bits & HALF)
+        for _ in range(4):  # Feistel rounds, whose products cannot overflow
+            high, low = low, high ^ (low * 0x9E3779B1 >> 19 & HALF)
+    return high << 31 | low

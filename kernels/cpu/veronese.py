@@ -29,14 +29,22 @@ def _veronese(
 
 def veronese(X: np.ndarray, degree: int, scaled: bool, out: np.ndarray) -> None:
     """Set ``out`` to the monomials of the rows of ``X``."""
-    dimension = X.shape[1]
-    tables = monomials.factors(dimension, degree), monomials.scales(dimension, degree, scaled)
+    (length, dimension), count = X.shape, out.shape[1]
+    factors = monomials.factors(dimension, degree)
+    scales = monomials.scales(dimension, degree, scaled)
     width = COLUMN_BYTES // X.itemsize if out.flags.f_contiguous else ROW_POINTS
-    width = max(min(width, (1 << 16) // dimension, len(X)), 8)
+    width = max(min(width, (1 << 16) // dimension, length), 8)
 
-    def span(start: int, stop: int) -> None:
+    def fill(start: int, stop: int, columns: slice) -> None:
         tile = np.empty((dimension, width + PADDING), X.dtype)
-        _veronese(X, start, stop, *tables, tile, np.ones((degree, tile.shape[1]), X.dtype), out.T)
+        stack = np.ones((degree, width + PADDING), X.dtype)
+        _veronese(X, start, stop, factors[columns], scales[columns], tile, stack, out.T[columns])
 
-    # Few spans, so that threads seldom wait for each other's first touch of a huge page.
-    map_spans(span, len(X), out.nbytes, width, most=2 * numba.config.NUMBA_NUM_THREADS)
+    # Most of the time goes to the system's clearing of new pages, and threads that first touch the
+    # same page both clear it. So each gets its own run of memory, if that repays reading X again.
+    threads = numba.config.NUMBA_NUM_THREADS
+    if out.flags.f_contiguous and count >= 2 * dimension * threads:
+        most = threads * min(count // (4 * dimension * threads) or 1, 16)
+        map_spans(lambda i, j: fill(0, length, slice(i, j)), count, out.nbytes, most=most)
+    else:
+        map_spans(lambda i, j: fill(i, j, slice(None)), length, out.nbytes, width, 2 * threads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -10,54 +11,69 @@ from gramstream.kernels import monomials
 from gramstream.kernels.cuda.array import DeviceArray
 from gramstream.kernels.cuda.queue import Queue
 from gramstream.kernels.cuda.tables import resident
-from gramstream.kernels.cuda.toolkit import cuda, kernel
+from gramstream.kernels.cuda.toolkit import WARP, cuda, kernel
 
-THREADS = 128
-BATCH = 8  # points in a thread, which share each read of the tables
-STAGED = 32  # coordinates at most for the kernel that keeps its points in shared memory
-
-
-@kernel
-def rows_kernel(X: Any, factors: Any, scales: Any, out: Any) -> None:
-    """Give a thread one monomial of several points, so that a warp writes along C-ordered rows."""
-    values = cuda.local.array(BATCH, out.dtype)
-    count = len(factors)
-    # A block covers BATCH runs of `step` rows, where `step` rows give its threads a value each.
-    step, chunks = max(THREADS // count, 1), (count + THREADS - 1) // THREADS
-    batch, chunk = divmod(np.uint32(cuda.blockIdx.x), np.uint32(chunks))
-    row, m = divmod(np.uint32(chunk * THREADS + cuda.threadIdx.x), np.uint32(count))
-    if row >= step:
-        return
-    first: Any = np.int64(batch) * step * BATCH + np.int64(row)
-    for b in range(BATCH):
-        values[b] = scales[m]
-    for k in range(factors.shape[1]):
-        d = np.uint32(factors[m, k])
-        for b in range(BATCH):
-            values[b] *= X[np.uint64(min(first + b * step, len(X) - 1)), d]
-    for b in range(BATCH):
-        if first + b * step < len(X):
-            out[np.uint64(first + b * step), m] = values[b]
+THREADS = 256
+RUN = 32  # points in a thread of the kernel for rows
+TILE = 256  # points in a block of the kernel for columns
+EACH = TILE // WARP  # of them in a thread
+STAGED = 16  # coordinates at most, for the tile to fit in shared memory
 
 
-@kernel
-def columns_kernel(X: Any, factors: Any, scales: Any, out: Any) -> None:
-    """Give a thread all monomials of one point, so that a warp writes down Fortran columns."""
-    tile = cuda.shared.array((STAGED, THREADS), out.dtype)
-    thread, last = cuda.threadIdx.x, factors.shape[1] - 1
-    point = np.int64(cuda.blockIdx.x) * THREADS + thread
-    if point >= len(X):
-        return
-    for d in range(X.shape[1]):
-        tile[d, thread] = X[point, d]
-    m = 0
-    while m < len(factors):  # a run of monomials that differ in their last factor alone
-        prefix = out.dtype.type(1)
-        for k in range(last):
-            prefix *= tile[np.uint32(factors[m, k]), thread]
-        for d in range(factors[m, last], X.shape[1]):
-            out[point, np.uint64(m)] = prefix * tile[np.uint32(d), thread] * scales[np.uint64(m)]
-            m += 1
+@functools.cache
+def rows_kernel(degree: int) -> Any:
+    """Return the kernel in which a warp writes along C-ordered rows.
+
+    A thread keeps one monomial's factors in registers, and walks down every ``step``-th row.
+    """
+
+    @kernel
+    def rows_kernel(X: Any, factors: Any, scales: Any, step: int, chunks: int, out: Any) -> None:
+        mine = cuda.local.array(degree, np.uint32)
+        batch, chunk = divmod(np.uint32(cuda.blockIdx.x), np.uint32(chunks))
+        row, m = divmod(np.uint32(chunk * THREADS + cuda.threadIdx.x), np.uint32(len(factors)))
+        if row >= step:
+            return
+        for k in range(degree):
+            mine[k] = factors[m, k]
+        first: Any = np.int64(batch) * step * RUN
+        scale = scales[m]
+        point, stop = np.uint64(first + np.int64(row)), np.uint64(min(first + step * RUN, len(X)))
+        while point < stop:
+            value = scale
+            for k in range(degree):
+                value *= X[point, mine[k]]
+            out[point, m] = value
+            point += np.uint64(step)
+
+    return rows_kernel
+
+
+@functools.cache
+def columns_kernel(degree: int) -> Any:
+    """Return the kernel in which a warp writes one monomial of a tile, down a Fortran column."""
+
+    @kernel
+    def columns_kernel(X: Any, factors: Any, scales: Any, out: Any) -> None:
+        tile = cuda.shared.array((STAGED, TILE), out.dtype)
+        values = cuda.local.array(EACH, out.dtype)
+        lane, warp = np.uint32(cuda.threadIdx.x), cuda.threadIdx.y
+        first, thread = np.int64(cuda.blockIdx.x) * TILE, np.uint32(warp * WARP + lane)
+        for d in range(X.shape[1]):
+            tile[d, thread] = X[np.uint64(min(first + thread, len(X) - 1)), d]
+        cuda.syncthreads()
+        for m in range(warp, len(factors), cuda.blockDim.y):
+            for e in range(EACH):
+                values[e] = scales[np.uint32(m)]
+            for k in range(degree):
+                factor = np.uint32(factors[np.uint32(m), k])
+                for e in range(EACH):
+                    values[e] *= tile[factor, np.uint64(lane + e * WARP)]
+            for e in range(EACH):
+                if first + lane + e * WARP < len(X):
+                    out[np.uint64(first + lane + e * WARP), np.uint32(m)] = values[e]
+
+    return columns_kernel
 
 
 def _typed_scales(dimension: int, degree: int, scaled: bool, dtype: np.dtype) -> np.ndarray:
@@ -70,8 +86,9 @@ def veronese(queue: Queue, X: DeviceArray, degree: int, scaled: bool, out: Devic
     factors = resident(queue, monomials.factors, dimension, degree)
     scales = resident(queue, _typed_scales, dimension, degree, scaled, out.dtype)
     if abs(out.strides[0]) < abs(out.strides[1]) and dimension <= STAGED:
-        function, grid = columns_kernel, -(-length // THREADS)
+        grid, block = -(-length // TILE), (WARP, TILE // WARP)
+        queue.launch(columns_kernel(degree), grid, block, X, factors, scales, out)
     else:
-        batches = -(-length // (max(THREADS // count, 1) * BATCH))
-        function, grid = rows_kernel, batches * -(-count // THREADS)
-    queue.launch(function, grid, THREADS, X, factors, scales, out)
+        step, chunks = max(THREADS // count, 1), -(-count // THREADS)
+        grid, threads = -(-length // (step * RUN)) * chunks, min(step * count, THREADS)
+        queue.launch(rows_kernel(degree), grid, threads, X, factors, scales, step, chunks, out)

@@ -53,6 +53,13 @@ def test_finds_the_subspaces(case, given):
     assert model.outliers_[truth < 0].sum() >= 0.85 * np.sum(truth < 0)
 
 
+def test_heavy_noise_with_known_dimensions(rng):
+    truth, bases = np.arange(1500) % 3, [np.delete(np.eye(3), k, axis=1) for k in range(3)]
+    X = rng.standard_normal((1500, 3)) * (1 - np.eye(3)[truth]) + rng.normal(0, 0.3, (1500, 3))
+    best = clustering_error(truth, subspaces.assign(X, bases)[0])
+    assert clustering_error(truth, GPCA(3, 2).fit_predict(X)) < best + 0.03
+
+
 def test_attributes_agree():
     X = make_subspaces(4, [3, 1], [100, 300], affine=True, outliers=0.1)[0]
     model = GPCA(affine=True).fit(X)

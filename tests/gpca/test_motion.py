@@ -108,7 +108,7 @@ def mean_error(sequences, **options):
 
 def test_hopkins(hopkins):
     assert mean_error(hopkins) < 0.002
-    assert mean_error(hopkins, method="spectral") == pytest.approx(0.0982, abs=0.001)
+    assert mean_error(hopkins, method="spectral") == pytest.approx(0.0982, abs=0.0001)
 
 
 def test_hopkins_cut_short(hopkins, rng):
