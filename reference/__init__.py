@@ -1,5 +1,6 @@
 """Slow, obvious float64 NumPy versions, which share no code with what they check."""
 
+from gramstream.reference import background, background_light
 from gramstream.reference.decompositions import dmd, separate, svd
 from gramstream.reference.matrices import GramWindow, combine, gram, gram_column, gram_shift
 from gramstream.reference.motion import segment_motion
@@ -9,6 +10,8 @@ from gramstream.reference.subspaces import assign, scatter, subspace_distances
 __all__ = [
     "GramWindow",
     "assign",
+    "background",
+    "background_light",
     "combine",
     "dmd",
     "gram",
