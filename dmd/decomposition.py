@@ -62,7 +62,9 @@ class Decomposition:
             return False
         gram, most = np.ascontiguousarray(geometry.gram), min(geometry.channels, len(geometry) - 1)
         cut = geometry.cut_at(gram.trace() - gram[-1, -1])
-        found = plain_dmd(gram, most if rank is None else min(rank, most), cut * cut)
+        found = plain_dmd(
+            gram, geometry.channels, most if rank is None else min(rank, most), cut * cut
+        )
         if found is not None:
             values, scaled, eigs, vectors, self._order, self._factors, sizes = found
             self._operator = Operator(pairs, values, scaled.T, eigs, vectors.T)

@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, rank_above
+from gramstream.kernels.threads import serial_blas
 
 #: Down to this share of the energy, a Gram matrix leaves errors below about 1e-8.
 RESOLVED = 1e-8
@@ -87,7 +88,7 @@ class GramGeometry:
     def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return up to ``rank`` singular values above round-off, and their right vectors."""
         most = min(len(self), self.channels, len(self) if rank is None else rank)
-        squares, vectors = leading_eigenpairs(self.gram, most, self.cut**2)
+        squares, vectors = leading_eigenpairs(self.gram, self.channels, most, self.cut**2)
         return np.sqrt(squares), vectors
 
 
@@ -182,6 +183,7 @@ def window_geometry(
     return GramGeometry(gram, channels, rounding)
 
 
+@serial_blas
 def _from_steps(first_energy: float, with_steps: np.ndarray, exact: bool) -> np.ndarray:
     """Return coordinates from the Gram matrix of the first snapshot and the steps after it."""
     size = len(with_steps)

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from gramstream.kernels.cpu import eigen
 from gramstream.kernels.cpu.spectrum import SINGULAR
+from gramstream.kernels.threads import serial_blas
 
 EPS = float(np.finfo(np.float64).eps)
 #: Columns of a matrix: a slice where they are evenly spaced, which is faster.
@@ -34,16 +35,21 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a @ np.ascontiguousarray(b).view(np.float64)).view(np.complex128)
 
 
-def leading_eigenpairs(gram: np.ndarray, most: int, floor: float) -> tuple[np.ndarray, np.ndarray]:
+def leading_eigenpairs(
+    gram: np.ndarray, channels: int, most: int, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Return up to ``most`` eigenvalues of a Gram matrix above ``floor``, and their vectors."""
-    if gram.dtype.kind != "c" and 3 * most <= len(gram) and len(gram) > 32:
-        values, rows = eigen.leading_eigenpairs(np.array(gram, order="C"), len(gram), most, floor)
+    if gram.dtype.kind != "c" and 2 * most <= len(gram) and len(gram) > 32:
+        values, rows = eigen.leading_eigenpairs(
+            np.array(gram, order="C"), len(gram), channels, most, floor
+        )
         return values, rows.T
     values, vectors = np.linalg.eigh(gram)
     count = min(most, np.count_nonzero(values > floor))
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
+@serial_blas
 def rank_above(gram: np.ndarray, energy: float) -> int:
     """Return roughly how many eigenvalues exceed ``energy``, by pivoted Cholesky."""
     if gram.diagonal().real.max() <= energy:

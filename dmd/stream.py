@@ -86,7 +86,10 @@ class Stream(Checkpointed, Generic[Result]):
             window.extend(snapshots)
         except NotFiniteError as error:
             raise ValueError(f"{error}{_SKIP}") from None
-        self._advanced(1)
+        if self._watching:
+            self._advanced(1)
+        else:  # the result is made if it is asked for
+            self._release()
         return self
 
     def skip(self, count: int = 1) -> None:
@@ -121,8 +124,13 @@ class Stream(Checkpointed, Generic[Result]):
         return self._yield_all(feed(array, axis, progress or (lambda done, total: None)))
 
     def _result(self, view: View) -> Result:
-        """Return the result for a full window. It is called once for each, in order."""
+        """Return the result for a full window."""
         raise NotImplementedError
+
+    @property
+    def _watching(self) -> bool:
+        """Whether `_result` must see every window, read or not."""
+        return False
 
     def _anticipate(self, earlier: list[Result], coming: list[Result]) -> None:
         """Get a block's results ready before a scan yields them, knowing the last block's."""

@@ -121,6 +121,10 @@ class StreamingDMD(Stream[Spectrum], Results):
                 delays = min(delays, view.clock.most_delays(1))
         return Spectrum(view, self.options, delays, self._dt)
 
+    @property
+    def _watching(self) -> bool:
+        return self.options.delays == "auto" and self._delays.count is None
+
     def _anticipate(self, earlier: list[Spectrum], coming: list[Spectrum]) -> None:
         """Solve a block's windows on all threads, if the caller read every one of the last."""
 

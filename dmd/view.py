@@ -14,7 +14,7 @@ from gramstream.dmd.geometry import window_geometry
 from gramstream.dmd.history import Window
 from gramstream.dmd.layout import Layout
 from gramstream.kernels import GramWindow
-from gramstream.kernels.threads import cached, serial_blas
+from gramstream.kernels.threads import cached
 
 
 class RingSnapshots:
@@ -69,7 +69,6 @@ class View:
     _expansion: Expansion | None = None
 
     @cached
-    @serial_blas
     def history(self) -> Window:
         geometry = window_geometry(self.grams, self.channels, self.rounding, self.rank)
         return Window(geometry.centered() if self.center else geometry, self.clock)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.kernels.cpu.jit import kernel
-from gramstream.kernels.cpu.tiles import has_contiguous_rows, tile_width, tiles
+from gramstream.kernels.cpu.tiles import blas_reads, has_contiguous_rows, tile_width, tiles
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import map_spans, serial_blas
 
@@ -47,16 +47,20 @@ def _combine(weights: Any, rows: Any, first: int, start: int, stop: int, out: An
 
 
 def _blas_span(weights: np.ndarray, rows: Rows, start: int, stop: int, out: np.ndarray) -> None:
-    width = tile_width(rows.length)
     split = weights.dtype.kind == "c" and rows.array.dtype.kind != "c"
+    in_place = blas_reads(rows) and (not split or has_contiguous_rows(out.T))
+    width = max(stop - start, 1) if in_place else tile_width(rows, 0)
     # On real rows, complex weights are two real ones, whose sums land side by side.
     right = np.ascontiguousarray(weights.T).view(np.float64) if split else weights.T
+    paired = rows.array.dtype.kind == "c" and weights.dtype.kind != "c" and has_contiguous_rows(out)
     with np.errstate(all="ignore"):
         for left, tile in zip(
             range(start, stop, width), tiles(rows, start, stop, width), strict=True
         ):
             target = out[:, left : left + tile.shape[1]].T
-            if not split:
+            if paired and has_contiguous_rows(tile):  # real weights treat both parts alike
+                np.matmul(weights, tile.view(np.float64), out=target.T.view(np.float64))
+            elif not split:
                 np.matmul(tile.T, right, out=target)
             elif has_contiguous_rows(target):
                 np.matmul(tile.T, right, out=target.view(np.float64))
@@ -74,4 +78,4 @@ def combine(weights: np.ndarray, rows: Rows, out: np.ndarray) -> None:
         map_spans(lambda i, j: _combine(weights, array, rows.first, i, j, out), width, work, TILE)
     else:
         with serial_blas:
-            map_spans(lambda i, j: _blas_span(weights, rows, i, j, out), width, work, 256)
+            map_spans(lambda i, j: _blas_span(weights, rows, i, j, out), width, work / 4, 256, 16)

@@ -27,12 +27,8 @@ def _count_below(diagonal: Any, beside: Any, points: Any, pivots: Any, counts: A
         coupling = beside[i] ** 2 + 1e-300
 
 
-@kernel
-def leading_eigenpairs(gram: Any, size: int, most: int, floor: float) -> Any:
-    """Return up to ``most`` eigenvalues above ``floor``, falling, and their vectors as rows.
-
-    The matrix is the first ``size`` rows and columns of ``gram``.
-    """
+@inline
+def _by_tridiagonal(gram: Any, size: int, most: int, floor: float) -> Any:
     trace = 0.0
     for i in range(size):
         trace += gram[i, i]
@@ -94,3 +90,64 @@ def leading_eigenpairs(gram: Any, size: int, most: int, floor: float) -> Any:
         vectors.ctypes, n, work.ctypes, blocked, status.ctypes,
     )  # fmt: skip
     return squares, vectors
+
+
+@inline
+def _cholesky(gram: Any, size: int, most: int, floor: float) -> Any:
+    """Return up to ``most`` rows ``R`` with ``RᵀR = gram`` to within ``floor``, by pivoting."""
+    rows, left = np.empty((most, size)), np.empty(size)
+    for i in range(size):
+        left[i] = gram[i, i]
+    for k in range(most):
+        pivot, row = 0, rows[k]
+        for i in range(size):
+            pivot = i if left[i] > left[pivot] else pivot
+        if not left[pivot] > floor / size:
+            return rows[:k]
+        scale = left[pivot] ** -0.5
+        for i in range(size):
+            row[i] = gram[pivot, i] * scale
+        for j in range(k):
+            share, earlier = rows[j, pivot] * scale, rows[j]
+            for i in range(size):
+                row[i] -= share * earlier[i]
+        for i in range(size):
+            left[i] -= row[i] ** 2
+    return rows
+
+
+@inline
+def times_transposed(a: Any, b: Any, shift: int) -> Any:
+    """Return ``a @ b[:, shift:].T``, over as many columns as ``a`` has."""
+    result = np.empty((len(a), len(b)))
+    for j in range(len(b)):
+        right = b[j, shift:]
+        for i in range(len(a)):
+            left, total = a[i], 0.0
+            for k in range(len(left)):
+                total += left[k] * right[k]
+            result[i, j] = total
+    return result
+
+
+@kernel
+def leading_eigenpairs(gram: Any, size: int, channels: int, most: int, floor: float) -> Any:
+    """Return up to ``most`` eigenvalues above ``floor``, falling, and their vectors as rows.
+
+    The matrix is the first ``size`` rows and columns of ``gram``, and its rank is at most
+    ``channels``. Where that is small, so is the eigenproblem of its factor.
+    """
+    factored, factor = 2 * channels <= size, gram
+    if factored:
+        factor = _cholesky(gram, size, channels, floor)
+        gram, size = times_transposed(factor, factor, 0), len(factor)
+    squares, vectors = _by_tridiagonal(gram, size, min(most, size), floor)
+    if not factored:
+        return squares, vectors
+    lifted = np.zeros((len(squares), factor.shape[1]))
+    for k in range(len(squares)):
+        for j in range(size):
+            share, row, target = vectors[k, j] / np.sqrt(squares[k]), factor[j], lifted[k]
+            for i in range(len(row)):
+                target[i] += share * row[i]
+    return squares, lifted

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,14 @@ from gramstream.kernels.cpu.simd import (
     prefetch,
     zeros,
 )
-from gramstream.kernels.cpu.tiles import has_contiguous_rows, tile_width, tiles
+from gramstream.kernels.cpu.tiles import blas_reads, has_contiguous_rows, tile_width, tiles
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import MAX_SPANS, map_spans, on_threads, serial_blas, span_length
 
 ROW_BYTES = 1 << 16  # of a tile for one or two vectors: long runs let the hardware prefetch
+SPAN_BYTES = 1 << 14  # of a row in one span, at least
 STAGED_BYTES = 1 << 15  # of a tile's vectors otherwise, so that they stay in cache
-BLAS_VECTORS = 48  # from here on BLAS wins, unless the data are 8-bit
+BLAS_VECTORS = 48  # from here on BLAS wins; for 8-bit data, from eight times as many
 PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
 
 
@@ -179,6 +181,7 @@ def _by_simd(
         a, b = a.view(a.real.dtype), b.view(b.real.dtype)
     kind = _BYTES if a.itemsize == b.itemsize == 1 and out.dtype.kind == "i" else _UNWEIGHTED
     arriving = np.empty((0, 0), b.dtype) if arriving is None else arriving.view(b.dtype)
+    most = min(most, max(a.shape[1] * a.itemsize // SPAN_BYTES, 2))
     count, span = len(out) * (1 + turn), span_length(a.shape[1], work, 256, most)
     longest = ROW_BYTES // a.itemsize if count <= 2 else STAGED_BYTES // kind.itemsize
     tile = -(-span // (-(-span // longest) * 32)) * 32  # equal tiles of whole registers
@@ -200,14 +203,17 @@ def _blas_span(
     rows: Rows, vectors: Rows, weights: np.ndarray, dtype: Any, start: int, stop: int
 ) -> np.ndarray:
     sums = np.zeros((vectors.length, rows.length), dtype)
-    width = tile_width(rows.length)
+    real = dtype.kind != "c"
+    as_they_are = blas_reads(rows) and blas_reads(vectors) and not len(weights)
+    in_place = as_they_are and (real or (vectors.length == 1 and rows.array.dtype == dtype))
+    width = max(stop - start, 1) if in_place else tile_width(rows, vectors.length)
     others = None if vectors is rows else tiles(vectors, start, stop, width)
     with np.errstate(all="ignore"):
         for left, tile in zip(itertools.count(start, width), tiles(rows, start, stop, width)):
             other = tile if others is None else next(others)
             if len(weights):
                 other = other * weights[left : left + tile.shape[1]]
-            product = other @ (tile.conj() if tile.dtype.kind == "c" else tile).T
+            product = other @ tile.T if real else (other.conj() @ tile.T).conj()
             # A tile's sums of 16-bit products stay below 2**53, so integers come out exact.
             sums += product.astype(dtype, copy=False)
     return sums
@@ -217,6 +223,8 @@ def _total(partials: Any) -> np.ndarray:
     if len(partials) == 1:
         return partials[0]
     with np.errstate(all="ignore"):
+        if isinstance(partials, list):  # large matrices, which are not worth stacking
+            return functools.reduce(operator.iadd, partials)
         return np.add.reduce(partials)
 
 
@@ -238,11 +246,13 @@ def products(
             has_contiguous_rows(a)
             and has_contiguous_rows(b)
             and (a.dtype.kind == "c") == (b.dtype.kind == "c")
-            and (vectors.length < BLAS_VECTORS or a.itemsize == b.itemsize == 1)
+            and vectors.length < BLAS_VECTORS * (8 if a.itemsize == b.itemsize == 1 else 1)
         )
     ):
         _by_simd(rows, vectors, out, steps, weights, arriving, work, most)
     else:
         task = functools.partial(_blas_span, rows, vectors, weights, out.dtype)
+        # A span narrower than its sums is mostly overhead. Powers of two share out evenly.
+        most = min(most, 1 << (a.shape[1] // (2 * len(out)) or 1).bit_length() - 1)
         with serial_blas:
-            out[...] = _total(map_spans(task, a.shape[1], work, 256, most))
+            out[...] = _total(map_spans(task, a.shape[1], work / 4, 256, most))

@@ -90,11 +90,14 @@ def multiply_add(typing: Any, total: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def lane_sum(typing: Any, total: Any) -> Any:
-    """Return the sum of a register's lanes."""
+    """Return the sum of a register's lanes; that of int32 lanes needs int64."""
+    exact = isinstance(total.dtype, types.Integer)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        add = builder.fadd if isinstance(total.dtype, types.Float) else builder.add
+        add = builder.add if exact else builder.fadd
         (value,), lanes = values, total.lanes
+        if exact:
+            value = builder.sext(value, ir.VectorType(ir.IntType(64), lanes))
         while lanes > 1:
             lanes //= 2
             low, high = (
@@ -106,7 +109,7 @@ def lane_sum(typing: Any, total: Any) -> Any:
             value = add(low, high)
         return builder.extract_element(value, _I32(0))
 
-    return total.dtype(total), generate
+    return (types.int64 if exact else total.dtype)(total), generate
 
 
 @intrinsic

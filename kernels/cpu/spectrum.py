@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.eigen import leading_eigenpairs
+from gramstream.kernels.cpu.eigen import leading_eigenpairs, times_transposed
 from gramstream.kernels.cpu.jit import inline, kernel
 from gramstream.kernels.cpu.lapack import dgeev, ref, zposv
 
@@ -19,20 +19,6 @@ ZERO_EIGENVALUE = 1e-5
 #: Normal equations are singular where a pivot keeps less than this share of its diagonal entry.
 SINGULAR = 1e-10
 _NO, _YES, _LOWER = ord("N"), ord("V"), ord("L")
-
-
-@inline
-def _times_transposed(a: Any, b: Any, shift: int) -> Any:
-    """Return ``a @ b[:, shift:].T``, over as many columns as ``a`` has."""
-    result = np.empty((len(a), len(b)))
-    for j in range(len(b)):
-        right = b[j, shift:]
-        for i in range(len(a)):
-            left, total = a[i], 0.0
-            for k in range(len(left)):
-                total += left[k] * right[k]
-            result[i, j] = total
-    return result
 
 
 @inline
@@ -93,14 +79,14 @@ def arrange(eigs: Any, amplitudes: Any, squared_norms: Any, real: bool) -> Any:
 
 
 @kernel
-def plain_dmd(gram: Any, most: int, floor: float) -> Any:
+def plain_dmd(gram: Any, channels: int, most: int, floor: float) -> Any:
     """Return the exact DMD of evenly spaced real snapshots, with amplitudes over the window.
 
     The result is ``σ``, ``(VΣ⁻¹)ᵀ``, ``λ``, ``Wᵀ`` and what `arrange` gives; or None, if there is
     no mode, one has a zero eigenvalue, or two are nearly the same.
     """
     length = len(gram)
-    values, scaled = leading_eigenpairs(gram, length - 1, most, floor)
+    values, scaled = leading_eigenpairs(gram, length - 1, channels, most, floor)
     rank = len(values)
     if not rank:
         return None
@@ -108,8 +94,8 @@ def plain_dmd(gram: Any, most: int, floor: float) -> Any:
         values[k] = np.sqrt(values[k])
         for i in range(length - 1):
             scaled[k, i] /= values[k]
-    image = _times_transposed(scaled, gram, 1)  # YᵀX, for Y = X₂VΣ⁻¹
-    operator, transposed = _times_transposed(scaled, image, 0), np.empty((rank, rank))
+    image = times_transposed(scaled, gram, 1)  # YᵀX, for Y = X₂VΣ⁻¹
+    operator, transposed = times_transposed(scaled, image, 0), np.empty((rank, rank))
     for i in range(rank):
         for j in range(rank):
             transposed[i, j] = operator[j, i]
@@ -127,7 +113,7 @@ def plain_dmd(gram: Any, most: int, floor: float) -> Any:
             value = value * factor if abs(value.real) + abs(value.imag) > 1e-140 else 0j
 
     with_data = _times(vectors, image)
-    with_image = _times(vectors, _times_transposed(scaled, image, 1))
+    with_image = _times(vectors, times_transposed(scaled, image, 1))
     normal, norms = np.empty((rank, rank), np.complex128), np.empty(rank)
     amplitudes, diagonal = np.zeros(rank, np.complex128), np.empty(rank)
     for k in range(rank):

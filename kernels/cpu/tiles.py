@@ -16,23 +16,30 @@ def has_contiguous_rows(array: np.ndarray) -> bool:
     return array.strides[1] == array.itemsize or array.shape[1] <= 1
 
 
-def tile_width(height: int) -> int:
-    """Return the columns in a tile of ``height`` rows."""
-    return max(TILE_VALUES // max(height, 1), 256)
+def blas_reads(rows: Rows) -> bool:
+    """Tell whether BLAS can read ``rows`` where they are."""
+    array = rows.array
+    unbroken = rows.first + rows.length <= len(array)
+    dense = min(array.strides) == array.itemsize
+    return unbroken and dense and array.dtype in (np.float64, np.complex128)
+
+
+def tile_width(rows: Rows, sums: int) -> int:
+    """Return the columns in a converted tile: enough to outweigh ``sums`` results a column."""
+    return max(TILE_VALUES // max(rows.length, 1), 256, 4 * sums)
 
 
 def tiles(rows: Rows, start: int, stop: int, width: int) -> Iterator[np.ndarray]:
     """Yield the columns ``start:stop`` as float64 or complex128; each tile replaces the last."""
     pieces, source = rows.pieces(), rows.array
-    dtype = np.result_type(source.dtype, np.float64)
-    direct = len(pieces) == 1 and source.dtype == dtype and source.itemsize in source.strides
-    order = "C" if has_contiguous_rows(source) else "F"
-    buffer = np.empty((rows.length, 0 if direct else min(width, stop - start)), dtype, order)  # type: ignore[call-overload]
+    if blas_reads(rows):
+        for left in range(start, stop, width):
+            yield pieces[0][1][:, left : min(left + width, stop)]
+        return
+    shape, dtype = (rows.length, min(width, stop - start)), np.result_type(source.dtype, float)
+    buffer = np.empty(shape, dtype, "C" if has_contiguous_rows(source) else "F")
     for left in range(start, stop, width):
-        right = min(left + width, stop)
-        if direct:
-            yield pieces[0][1][:, left:right]
-            continue
+        size = min(width, stop - left)
         for positions, piece in pieces:
-            buffer[positions, : right - left] = piece[:, left:right]
-        yield buffer[:, : right - left]
+            buffer[positions, :size] = piece[:, left : left + size]
+        yield buffer[:, :size]
