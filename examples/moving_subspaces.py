@@ -9,7 +9,7 @@ from gramstream.gpca.plot_dynamic import plot_turning
 
 rng = np.random.default_rng(0)
 planes = [np.eye(3)[rows] for rows in ([0, 1], [1, 2], [2, 0])]
-spins = 0.01 * np.array([[1, 0, 0], [0, 0.6, 0.8], [0.5, 0, 0]])  # radians a step
+spins = 0.01 * np.array([[1, 0, 0], [0, 0.3, 0.6], [0.5, 0, 0]])  # radians a step
 lives = range(80), range(120), range(40, 120)
 
 tracker, history = DynamicGPCA(), []

@@ -44,13 +44,14 @@ class Watch(NamedTuple):
         """Note ``strangers`` unexplained among ``size`` sampled points, and ``added`` kept."""
         expected, failures, pace = self.rate * size, self.failures, min(size / 200, 0.05)
         excess = max(
-            self.excess + strangers - 1.25 * expected - 0.5 * expected**0.5 - 1e-3 * size, 0
+            self.excess + strangers - 1.05 * expected - 0.6 * expected**0.5 - 1e-3 * size, 0
         )
-        if excess > 8 + 3 * expected**0.5:  # a surge ends the rest that failed searches have earned
+        if excess > 8 + 2 * expected**0.5:  # a surge ends the rest that failed searches have earned
             excess, failures, pace = 0.0, min(failures, 1), min(size / 50, 0.7)
         rate = self.rate + pace * (strangers / max(size, 1) - self.rate)
         return Watch(self.waiting + added, failures, rate, excess)
 
     def due(self, least: int) -> bool:
         """Tell whether to search: after ``least`` new rows, and later after each failure."""
-        return bool(self.waiting >= least * 1.5 ** min(self.failures, 14))
+        early, late = min(self.failures, 4), min(max(self.failures - 4, 0), 4)
+        return bool(self.waiting >= least * 1.5**early * 3**late)

@@ -18,7 +18,7 @@ from gramstream.kernels.points import run
 #: Degrees of freedom of the residuals. With these the density is an eighth power, and needs no exp.
 FREEDOM = 15.0
 #: The density of a residual of zero, at unit scale.
-PEAK = 0.39235316284001
+PEAK = 0.39235316284007804
 #: The scale that fits Gaussian residuals of unit deviation.
 GAUSSIAN_SCALE = 0.943
 #: Residuals beyond this many scales count as no larger, so that the eighth power stays normal.

@@ -109,6 +109,12 @@ def test_subspaces_appear_and_disappear(seed, share, outliers, options):
     assert set(tracker.labels_) == set(labels[1:])
 
 
+def test_a_faint_subspace_among_outliers():
+    tracker, scene = DynamicGPCA(), Moving(0)
+    follow(tracker, scene, 200, 20, [1, 1, 0], 0.1)
+    assert follow(tracker, scene, 200, 8, [1, 1, 0.1], 0.1)[1] < 2
+
+
 def test_a_faint_subspace_among_many_points():
     tracker, scene = DynamicGPCA(), Moving(0)
     follow(tracker, scene, 50_000, 2, [1, 1, 0])
