@@ -38,7 +38,7 @@ class BackgroundSubtractor(Checkpointed):
 
     The background is a streaming DMD model: a static mode at full resolution, times the periodic
     modes that flicker and blinking lights give on a grid of cells. Time a frame is linear in its
-    pixels. Memory is about 27 bytes a pixel plus 10 MB, however long the video.
+    pixels. Memory is about 30 bytes an 8-bit pixel plus 10 MB, however long the video.
 
     Parameters
     ----------

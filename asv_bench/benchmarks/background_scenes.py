@@ -23,24 +23,24 @@ def labelled(name):
 
 def under(condition, pairs, angle):
     """Yield the pairs under flicker of ``angle`` radians a frame, or shaken by up to 2 pixels."""
-    rng = np.random.default_rng(0)
+    cv2, rng, lamp = requires("cv2"), np.random.default_rng(0), None
     for t, (frame, truth) in enumerate(pairs):
         height, width = truth.shape
-        y, x = np.ogrid[:height, :width]
         if condition == "shake":
-            down, across = rng.integers(-2, 3, 2)
+            down, across = rng.integers(0, 5, 2)
             frame, truth = (
-                image.take(y[:, 0] + down, 0, mode="clip").take(x[0] + across, 1, mode="clip")
+                cv2.copyMakeBorder(image, 2, 2, 2, 2, cv2.BORDER_REPLICATE)[down:, across:]
                 for image in (frame, truth)
             )
+            frame, truth = frame[:height, :width], truth[:height, :width]
         elif condition != "ordinary":
-            if condition == "bands":
-                wave = np.sin(angle * t + 0.08 * y)
-            else:
-                lamp = np.exp(-4 * (y / height - 0.4) ** 2) * np.exp(-4 * (x / width - 0.6) ** 2)
-                wave = np.sin(angle * t) * lamp
-            gain = (0.8 + 0.2 * wave).astype(np.float32)
-            frame = (frame * gain[..., None] + 0.5).astype(np.uint8)
+            y, x = np.ogrid[:height, : 3 * width]
+            if lamp is None:
+                lamp = np.exp(-4 * ((y / height - 0.4) ** 2 + (x // 3 / width - 0.6) ** 2))
+                lamp = lamp.astype(np.float32) if condition == "lamp" else np.float32(1)
+            wave = np.sin(angle * t + (0.08 * y if condition == "bands" else 0))
+            gain = np.float32(0.2 * wave) * lamp + np.float32(0.8)
+            frame = (frame.reshape(height, -1) * gain).astype(np.uint8).reshape(frame.shape)
         yield frame, truth
 
 

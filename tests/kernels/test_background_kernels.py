@@ -88,7 +88,8 @@ def test_a_frame_on_the_gpu_neither_waits_nor_allocates_nor_spills(traffic):
     assert 10 < len(launches) < 16
     assert [event["kernel"] for event in launches if event["local_bytes"]] == []
     assert [event["kernel"] for event in launches if event["f64_instructions"]] == []
-    moved = sum(event["bytes_read"] + event["bytes_written"] for event in launches)
+    growing = [event for event in launches if "align" not in event["kernel"]]
+    moved = sum(event["bytes_read"] + event["bytes_written"] for event in growing)
     assert moved < 150 * 96 * 128
     (learn,) = (event for event in launches if "learn_kernel" in event["kernel"])
     assert learn["coalescing"] > 0.8

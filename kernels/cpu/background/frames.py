@@ -58,7 +58,7 @@ def emit(place: Any, state: State, frame: np.ndarray, kept: np.ndarray, out: np.
     """Set ``out`` to the mask, shifted back, and copy the frame to ``kept`` at least under it."""
     rows = [array.reshape(len(out), -1).view(np.uint8) for array in (frame, kept)]
     map_spans(
-        lambda *span: _emit(state.mask, state.status, *rows, out, *span), len(out), 2 * out.size
+        lambda *span: _emit(state.mask, state.status, *rows, out, *span), len(out), 5 * out.size
     )
 
 
