@@ -115,7 +115,7 @@ def _fixed_rows(
     mixing[:, -1, trial.terms.within(widest)[:-1]] = modes.coefficients
     sums = mode_sums(Rows.of(columns), modes._replace(coefficients=mixing[:, -1, :-1])).scatters
     grams, counts = mixing @ sums[:, :-1, :-1] @ mixing.swapaxes(1, 2), sums[:, -1, -1]
-    outputs, fits = grams[:, -1, -1], {}
+    outputs, fits = grams[:, -1, -1].clip(0), {}
     for terms in candidates:
         used = terms.within(widest)[:-1]
         coefficients = solve(grams[:, used[:, None], used], grams[:, used, -1])

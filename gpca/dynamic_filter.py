@@ -143,7 +143,10 @@ def log_odds(
 def corrected(prior: Filters, moments: Moments) -> tuple[Filters, np.ndarray]:
     """Return the filters after these points, and the noise variance of these points alone."""
     d, across = prior.bases.shape[1], prior.bases.shape[2] - prior.dims
-    precision = 1 / prior.noises[:, None, None, None]
+    # Points far larger than those before must not round the prior out of the blend below.
+    vaguest = prior.covariances[:, :, :d, :d].max(axis=(1, 2, 3))
+    least = FLOOR * vaguest * np.einsum("kii->k", moments.zz)
+    precision = 1 / np.maximum(prior.noises, least)[:, None, None, None]
     zz, zr = moments.zz[:, None] * precision, moments.zr[:, None] * precision
     tilts, spread = prior.states[:, :, :d], prior.covariances[..., :d]
     blend = np.eye(d) + zz @ spread[:, :, :d]

@@ -183,6 +183,13 @@ def test_no_subspaces_in_noise_and_memory_stays(rng):
         tracker.predict([[1, 2, 3]])
 
 
+def test_points_may_change_their_size(rng):
+    tracker, basis = DynamicGPCA(1), np.linalg.qr(rng.normal(size=(5, 4)))[0]
+    for count, size in zip([40, 1, 3, 1, 40] * 3, 10.0 ** rng.integers(-6, 7, 15), strict=True):
+        tracker.partial_fit(size * rng.normal(size=(count, 4)) @ basis.T)
+    assert scenes.angle(tracker.bases_[0], basis) < 1e-3
+
+
 def test_empty_steps_coast():
     tracker, scene = DynamicGPCA(), Moving(0)
     follow(tracker, scene, 200, 20)

@@ -147,6 +147,13 @@ def test_poor_inputs_are_reported(rng, u):
     assert model.excitation_.max() < 1e-6
 
 
+def test_an_output_that_barely_moves():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", WeakExcitationWarning)
+        model = SwitchedARX(offset=True).fit(np.arange(200), np.eye(200)[100])
+    assert np.flatnonzero(model.outliers_).tolist() == [100]
+
+
 def test_a_mode_that_never_shows_is_reported():
     u, y, *_ = system(0, 2, length=1000)
     with pytest.warns(WeakExcitationWarning, match=r"\[2\]"):
