@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.cli.arrays import ARRAY_SUFFIXES, pick_array, read_arrays, write_arrays
-from gramstream.cli.frames import open_frames
+from gramstream.cli.frames import Frames, open_frames
 from gramstream.cli.options import add_device, output_path, progress
 from gramstream.cli.pictures import new_figure, save_figure
 from gramstream.dmd import DMD, Spectrum, StreamingDMD
@@ -150,10 +150,22 @@ def _window(given: int | None, total: int | None) -> int:
 
 def _scan(stream: StreamingDMD, snapshots: Any, total: int | None) -> Iterable[Spectrum]:
     with progress(None, total, "dmd") as bar:
-        for spectrum in stream.scan(snapshots, 0):
+        source = _marking_gaps(stream, snapshots) if isinstance(snapshots, Frames) else snapshots
+        for spectrum in stream.scan(source, 0):
             bar.set_description(f"dmd on {stream.device}", refresh=False)
             bar.update(stream.count - bar.n)
             yield spectrum
+
+
+def _marking_gaps(stream: StreamingDMD, frames: Frames) -> Iterable[np.ndarray]:
+    total = 0
+    for missing, frame in frames.with_gaps():
+        if missing:
+            stream.skip(missing)
+            total += missing
+        yield frame
+    if total:
+        print(f"{total} frames are missing, and no pair spans a gap", file=sys.stderr)
 
 
 def _row(fit: Results, when: float) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,13 @@ class Frames:
 
     count: int | None  # as the file declares it
     rate: float | None  # frames a second; a folder has none
-    _read: Callable[[], Generator[np.ndarray, None, None]]
+    _read: Callable[[], Generator[tuple[int, np.ndarray], None, None]]
 
     def __iter__(self) -> Iterator[np.ndarray]:
+        return (frame for _, frame in self.with_gaps())
+
+    def with_gaps(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each frame with the count missing before it, by timestamps or file numbers."""
         with closing(self._read()) as frames, ThreadPoolExecutor(1, "gramstream-read") as reader:
             coming = deque(reader.submit(next, frames, None) for _ in range(READ_AHEAD))
             while (frame := coming.popleft().result()) is not None:
@@ -41,11 +46,8 @@ def open_frames(path: Path, colour: bool) -> Frames:
         files = _images_in(path)
         return Frames(len(files), None, lambda: _read_images(files, colour))
     with _open_video(path) as container:
-        stream = container.streams.video[0]
-        rate = stream.average_rate or stream.guessed_rate
-        return Frames(
-            stream.frames or None, float(rate) if rate else None, lambda: _read_video(path, colour)
-        )
+        count, rate = container.streams.video[0].frames, _frame_rate(container)
+    return Frames(count or None, rate, lambda: _read_video(path, colour, rate or 25))
 
 
 def _images_in(folder: Path) -> list[Path]:
@@ -63,11 +65,22 @@ def _images_in(folder: Path) -> list[Path]:
     return files
 
 
-def _read_images(files: list[Path], colour: bool) -> Generator[np.ndarray, None, None]:
+def _missing_files(files: list[Path]) -> list[int]:
+    """Return the count missing before each file, if the names differ only in a regular number."""
+    names = [re.fullmatch(r"(.*?)(\d+)(\D*)", file.stem.casefold()) for file in files]
+    found = [name for name in names if name]
+    if len(found) == len(files) > 2 and len({(name[1], name[3]) for name in found}) == 1:
+        steps = np.diff(np.array([int(name[2]) for name in found], object))
+        if not (steps % steps.min()).any() and np.median(steps) == steps.min():
+            return [0, *(steps // steps.min() - 1)]
+    return [0] * len(files)
+
+
+def _read_images(files: list[Path], colour: bool) -> Generator[tuple[int, np.ndarray], None, None]:
     from PIL import Image, ImageOps
 
     shape = None
-    for file in files:
+    for missing, file in zip(_missing_files(files), files, strict=True):
         try:
             with Image.open(file) as stored:
                 image = ImageOps.exif_transpose(stored)
@@ -77,27 +90,41 @@ def _read_images(files: list[Path], colour: bool) -> Generator[np.ndarray, None,
             raise ValueError(f"cannot read {file}: {error}") from error
         if frame.shape != (shape := shape or frame.shape):
             raise ValueError(f"the frame size changed from {shape} to {frame.shape} at {file}")
-        yield np.dstack([frame] * 3) if deep and colour else frame
+        yield missing, np.dstack([frame] * 3) if deep and colour else frame
 
 
-def _open_video(path: Path) -> Any:
+@contextmanager
+def _open_video(path: Path) -> Iterator[Any]:
     import av
 
     try:
-        container = av.open(str(path.resolve()), metadata_errors="replace")
+        with av.open(str(path.resolve()), metadata_errors="replace") as container:
+            if not container.streams.video:
+                raise ValueError(f"{path} holds no video")
+            yield container
     except av.FFmpegError as error:
         raise ValueError(f"cannot read {path} as a video: {error.strerror}") from error
-    if not container.streams.video:
-        container.close()
-        raise ValueError(f"{path} holds no video")
-    return container
 
 
-def _read_video(path: Path, colour: bool) -> Generator[np.ndarray, None, None]:
+def _frame_rate(container: Any) -> float | None:
+    """Return the declared rate that the first timestamps bear out, or else their own."""
+    stream = container.streams.video[0]
+    rates = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+    packets = itertools.islice(container.demux(stream), 64)
+    times = sorted({float(p.pts * p.time_base) for p in packets if p.pts is not None})
+    if len(times) > 2:
+        step = float(np.median(np.diff(times)))
+        rates = [*(rate for rate in rates if abs(rate * step - 1) < 0.1), 1 / step]
+    return rates[0] if rates else None
+
+
+def _read_video(
+    path: Path, colour: bool, rate: float
+) -> Generator[tuple[int, np.ndarray], None, None]:
     import av
     from av.video.reformatter import VideoReformatter
 
-    count, end, reformatter = 0, 0.0, VideoReformatter()
+    count, end, last, reformatter = 0, 0.0, None, VideoReformatter()
     with _open_video(path) as container:
         stream = container.streams.video[0]
         try:
@@ -112,14 +139,18 @@ def _read_video(path: Path, colour: bool) -> Generator[np.ndarray, None, None]:
                     deep = frame.format.components[0].bits > 8
                     layout = (("gray", "gray16le"), ("rgb24", "rgb48le"))[colour][deep]
                     pixels = reformatter.reformat(frame, format=layout).to_ndarray()
-                    yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
-                    count += 1
+                    steps = 1 if None in (last, frame.time) else round((frame.time - last) * rate)
+                    upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+                    yield max(steps - 1, 0), upright
+                    count, last = count + 1, frame.time
         except av.FFmpegError as error:
             message = f"{path} is truncated or damaged after {count} frames: {error.strerror}"
             raise ValueError(message) from error
         # A file cut between packets decodes cleanly, but ends before its header says.
-        rate = float(stream.average_rate or 25)
-        declared = max((container.duration or 0) / av.time_base, stream.frames / rate)
+        declared = max(
+            (container.duration or 0) / av.time_base,
+            stream.frames / float(stream.average_rate or rate),
+        )
         complete = 0 < stream.frames <= count
         if not count or (not complete and 0 < end < declared - max(3 / rate, 0.02 * declared)):
             raise ValueError(f"{path} is truncated: it ends after {count} frames")

@@ -17,7 +17,7 @@ from gramstream.dmd.results import Results, Separation
 from gramstream.kernels import combine
 from gramstream.kernels.blocks import Progress, is_dask
 from gramstream.kernels.checks import host_weights, integer, positive
-from gramstream.kernels.places import Device, as_array, check_device, place_of
+from gramstream.kernels.places import Device, as_array, check_device, on_gpu, place_of
 from gramstream.kernels.threads import serial_blas
 
 
@@ -77,7 +77,6 @@ class DMD(Results):
         self._dt = None if dt is None else positive(dt, "dt")
         self._fitted: tuple[Decomposition, Expansion, float, bool] | None = None
 
-    @serial_blas
     def fit(
         self,
         X: Any,
@@ -93,7 +92,12 @@ class DMD(Results):
         called as ``progress(done, total)`` during each pass. A large ``X`` is not copied, and
         must stay unchanged until its modes and reconstructions have been read.
         """
-        data = Dataset(X, time_axis, times, self._dt, self.weights, self.device, progress)
+        return self._fit_data(
+            Dataset(X, time_axis, times, self._dt, self.weights, self.device, progress)
+        )
+
+    @serial_blas
+    def _fit_data(self, data: Dataset) -> Self:
         self.options.check_length(len(data))
         self._fitted = (*self._decompose(data), data.dt, data.several)
         return self
@@ -103,13 +107,13 @@ class DMD(Results):
         options, points, delays = self.options, data.layout.channels, None
         if len(data) > max(SAMPLE, 2 * points):
             record = Record(data, options.rank_limit, self.center)
-            delays = options.delays_for(record, record.most_delays)
+            delays = options.delays_for(record, record.cheap_delays)
             if (delays + 1) * points < len(data):
                 fit = options.decompose(record, delays)
                 return fit, record.expansion(fit.weights)
         window: Window
         if points < min(len(data), SAMPLE) and not is_dask(data.array):
-            window = data.head(len(data), self.center)
+            window = data.stretch(0, len(data), self.center)
         else:
             window = data.measured(options.rank_limit, self.center)
         fit = options.decompose(window, delays or options.delays_for(window))
@@ -128,6 +132,11 @@ class DMD(Results):
     @property
     def _expansion(self) -> Expansion:
         return self._fit[1]
+
+    @property
+    def rank(self) -> Rank:
+        """The option ``rank``."""
+        return self.options.rank
 
     @property
     def dt(self) -> float:
@@ -184,9 +193,9 @@ def separate(
     fit, data = DMD(rank, delays=delays, device=device), Dataset(X, time_axis, device=device)
     if data.several:
         raise TypeError("separate takes one array; stack the frames, and pass time_axis")
-    fit.fit(data.array, data.axis)
+    fit._fit_data(data)
     low_rank = fit._expansion.series(fit._background(threshold))
-    if isinstance(low_rank, np.ndarray) and not hasattr(data.array, "queue"):
+    if isinstance(low_rank, np.ndarray) and not on_gpu(data.array):
         return Separation(low_rank, np.asarray(unmasked(data.axis, data.array)) - low_rank)
     if is_dask(low_rank):
         return Separation(low_rank, data.array - low_rank)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gramstream.dmd.linalg import Index
 
-#: How far a time may lie from the grid, in steps. Logged times are often rounded.
+#: How far a time may lie from the grid, in steps, and half as far as is refused.
 JITTER = 0.1
 
 
@@ -46,21 +46,19 @@ class Clock:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def head(self, length: int) -> Clock:
-        """Return the clock of the first ``length`` snapshots."""
-        steps = self.steps[:length]
-        return Clock([steps[part] for part in self.trajectories if part.start < length])
+    def part(self, start: int, stop: int) -> Clock:
+        """Return the clock of some of the snapshots."""
+        kept = [self.steps[max(p.start, start) : min(p.stop, stop)] for p in self.trajectories]
+        return Clock([steps - steps[0] for steps in kept if len(steps)])
 
     def pair_count(self, delays: int) -> int:
         return int(np.count_nonzero(self.reach > delays))
 
-    def most_delays(self, pairs_each: float) -> int:
-        """Return the most delays that leave ``pairs_each`` pairs for each delay."""
+    def most_delays(self, pairs_each: float, share: float = 0.0) -> int:
+        """Return the most delays that leave ``pairs_each`` pairs a delay, and ``share`` of all."""
         pairs = np.cumsum(np.bincount(self.reach)[::-1])[::-1][2:]  # with 1, 2, ... delays
-        enough = pairs >= pairs_each * np.arange(1, len(pairs) + 1)
-        if not self.unbroken:  # short runs hold data too
-            enough &= 2 * pairs >= pairs[:1]
-        return max(int(np.count_nonzero(enough)), 1)
+        needed = np.maximum(pairs_each * np.arange(1, len(pairs) + 1), share * pairs[:1])
+        return max(int(np.count_nonzero(pairs >= needed)), 1)
 
     def columns(self, delays: int) -> Columns:
         """Return the columns of ``delays`` snapshots each. None spans a gap, and no pair does."""
@@ -90,11 +88,12 @@ def clock_from_times(
     if not len(gaps):
         return Clock([np.zeros(1, int)] * len(elapsed)), dt or 1.0
     if dt is None:
-        single = gaps[gaps < 1.5 * gaps.min()].mean()
+        single = gaps[gaps < 1.75 * gaps.min()].mean()
         dt = float(gaps.sum() / np.rint(gaps / single).sum())
     steps = [np.rint(values / dt).astype(np.int64) for values in elapsed]
     for values, whole in zip(elapsed, steps, strict=True):
-        off = np.abs(values / dt - whole) > JITTER
+        errors = values / dt - whole
+        off = np.abs(errors - np.median(errors)) > 2 * JITTER
         off[1:] |= np.diff(whole) == 0
         if off.any():
             index = int(np.argmax(off))
@@ -102,11 +101,14 @@ def clock_from_times(
                 f"times must lie whole steps of dt={dt:g} apart, but times[{index}] is "
                 f"{values[index] / dt:g} steps after the first"
             )
-    return Clock(steps), dt
+    clock = Clock(steps)
+    if not clock.pair_count(1):
+        raise ValueError(f"no two snapshots in a row are dt={dt:g} apart; check dt against times")
+    return clock, dt
 
 
 def _elapsed(times: Any, length: int) -> np.ndarray:
-    """Return the time since the first snapshot; dates and durations count in seconds."""
+    """Return the time since the first snapshot; dates count in seconds, or in their months."""
     values = np.asarray(times)
     if values.dtype.kind not in "uifmM":
         raise TypeError(f"times must be real numbers or dates, not {values.dtype}")
@@ -116,6 +118,6 @@ def _elapsed(times: Any, length: int) -> np.ndarray:
         )
     if not (np.isfinite(values).all() and (values[1:] > values[:-1]).all()):
         raise ValueError("times must be finite and increasing")
-    if values.dtype.kind in "mM":
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("M", "Y"):
         return (values - values[0]) / np.timedelta64(1, "s")
     return (values - values[0]).astype(float)

@@ -11,7 +11,15 @@ from gramstream.dmd.clock import Clock, clock_from_times
 from gramstream.dmd.expansion import BlockSnapshots
 from gramstream.dmd.geometry import CoordinateGeometry, coordinate_floor
 from gramstream.dmd.history import Window
-from gramstream.dmd.layout import Layout, as_rows, find_time_axis, mask_of, moved, unmasked
+from gramstream.dmd.layout import (
+    Layout,
+    as_rows,
+    find_time_axis,
+    mask_of,
+    moved,
+    refuse_uneven_times,
+    unmasked,
+)
 from gramstream.dmd.measure import measure, turned_gram
 from gramstream.kernels.blocks import Blocks, Progress, in_memory, is_dask, open_array, read
 from gramstream.kernels.checks import fault_in, point_weights
@@ -37,7 +45,7 @@ class Dataset:
         device: str = "auto",
         progress: Progress | None = None,
     ) -> None:
-        self.several = _is_list_of_trajectories(X, time_axis)
+        self.several = _is_list_of_trajectories(X)
         given = list(X) if self.several else [X]
         arrays = [open_array(part, "X") for part in given]
         ndim = len(arrays[0].shape)
@@ -51,6 +59,8 @@ class Dataset:
             )
         lengths = [a.shape[self.axis] for a in arrays]
         if times is None:
+            for part in given:
+                refuse_uneven_times(part, self.axis, "pass them as times=")
             self.clock, self.dt = Clock([np.arange(n) for n in lengths]), dt or 1.0
         elif self.several and len(times) != len(arrays):
             raise ValueError(f"times must hold one array for each of {len(arrays)} trajectories")
@@ -114,19 +124,21 @@ class Dataset:
         flat = np.ones(self.layout.channels) if self.weights is None else self.weights.ravel()
         return np.sqrt(flat)[:, None]
 
-    def head(self, length: int, center: bool, mean: np.ndarray | None = None) -> Window:
-        """Return the first snapshots, as their own coordinates. It suits a few channels."""
-        columns = self.read(0, length)
+    def stretch(
+        self, start: int, stop: int, center: bool, mean: np.ndarray | None = None
+    ) -> Window:
+        """Return some snapshots, as their own coordinates. It suits a few channels."""
+        columns = self.read(start, stop)
         with np.errstate(all="ignore"):
             norms = np.linalg.norm(columns * self.root_weights, axis=0)
-        self.refuse_faults(norms)
-        if self._progress is not None and length == len(self):
-            self._progress(length, length)
+        self.refuse_faults(norms, start)
+        if self._progress is not None and stop - start == len(self):
+            self._progress(stop, stop)
         if center:
             columns -= columns.mean(axis=1, keepdims=True) if mean is None else mean
         floor = coordinate_floor(float(np.linalg.norm(norms)), self.rounding)
         geometry = CoordinateGeometry(columns * self.root_weights, self.channels, floor)
-        return Window(geometry, self.clock.head(length))
+        return Window(geometry, self.clock.part(start, stop))
 
     def measured(self, rank: int | None, center: bool) -> Window:
         """Return all the snapshots, known by their Gram matrix. It suits many channels."""
@@ -141,10 +153,10 @@ class Dataset:
 
         return Window(measure(gram_of, self.channels, self.rounding, rank, center), self.clock)
 
-    def refuse_faults(self, energies: np.ndarray) -> None:
+    def refuse_faults(self, energies: np.ndarray, start: int = 0) -> None:
         """Name the first snapshot whose entry in ``energies`` is not finite."""
         if not np.isfinite(energies).all():
-            bad = int(np.argmin(np.isfinite(energies)))
+            bad = start + int(np.argmin(np.isfinite(energies)))
             raise ValueError(
                 f"snapshot {bad} of X holds {fault_in(self.read(bad, bad + 1))}; drop it and pass "
                 "times=, or mask points that are never valid with numpy.ma"
@@ -167,13 +179,13 @@ def _block_gram(
     )
 
 
-def _is_list_of_trajectories(X: Any, time_axis: Any) -> bool:
+def _is_list_of_trajectories(X: Any) -> bool:
     if not isinstance(X, (list, tuple)) or not X or not all(getattr(x, "shape", ()) for x in X):
         return False
-    if len(X) > 1 and time_axis is None and len(X[0].shape) == 1 and len({x.shape for x in X}) == 1:
+    if len(X) > 1 and len(X[0].shape) == 1 and len({x.shape for x in X}) == 1:
         raise ValueError(
             "a list of equally long vectors could be snapshots, channels or trajectories; stack "
-            "them as (space, time), or pass time_axis=0 for trajectories of one channel"
+            "them as (space, time), or give each trajectory the shape (1, time)"
         )
     return True
 

@@ -1,4 +1,4 @@
-"""Eigenvalues, modes and amplitudes from a history of snapshots: the one DMD of the package."""
+"""Eigenvalues, modes and amplitudes from a history of snapshots."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gramstream.dmd import varpro
 from gramstream.dmd.geometry import Geometry, GramGeometry
 from gramstream.dmd.history import History, Window
 from gramstream.dmd.linalg import powers, solve_normal
-from gramstream.dmd.noise import effective_channels, noise_edge, noise_level
+from gramstream.dmd.noise import signal_rank
 from gramstream.dmd.operator import Operator, Pairs
 from gramstream.kernels.cpu.spectrum import arrange, plain_dmd
 from gramstream.kernels.threads import cached, serial_blas
@@ -48,11 +48,13 @@ class Decomposition:
         if not history.clock.unbroken and not history.clock.pair_count(delays):
             raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
         pairs = history.pairs(delays)
-        limit = self._signal_rank(history, pairs) if rank == "auto" else rank
+        if rank == "auto":
+            before = pairs.geometry.stacked([pairs.before])
+            rank = signal_rank(history, before, self.clock.pair_count(delays), delays)
         self._unscaled: np.ndarray | None = None
         plain = delays == 1 and exact and (method, amplitude_method) == ("standard", "window")
-        if not (plain and isinstance(history, Window) and self._fit_compiled(pairs, limit)):
-            self._operator = Operator.fit(pairs, limit, exact, method == "tls")
+        if not (plain and isinstance(history, Window) and self._fit_compiled(pairs, rank)):
+            self._operator = Operator.fit(pairs, rank, exact, method == "tls")
             self._fit(history, amplitude_method)
 
     def _fit_compiled(self, pairs: Pairs, rank: int | None) -> bool:
@@ -130,16 +132,6 @@ class Decomposition:
     def courses(self, trajectory: int = 0) -> np.ndarray:
         """Return the `dynamics` at a trajectory's own steps."""
         return self.dynamics(self.clock.steps[self.clock.trajectories[trajectory]], trajectory)
-
-    def _signal_rank(self, history: History, pairs: Pairs) -> int:
-        sample, delays = history.sample(), self.delays
-        values = sample.geometry.singular_values()
-        channels = effective_channels(sample.geometry, values)
-        edge = noise_edge(channels, self.clock.pair_count(delays), delays)
-        edge *= noise_level(sample.geometry, sample.clock, values)
-        return int(
-            np.count_nonzero(pairs.geometry.stacked([pairs.before]).singular_values() > edge)
-        )
 
     def _waves(self, eigs: np.ndarray, trajectory: slice) -> tuple[functools.partial, np.ndarray]:
         """Return `_anchored` for a trajectory, and its value at step zero."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import zlib
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -58,15 +59,16 @@ class BlockSnapshots:
         self.real = blocks.dtype.kind != "c"
         self._probe = self._take_probe()
 
-    def _take_probe(self) -> bytes:
-        blocks = self._blocks
-        if not in_memory(blocks.array):
-            return b""
-        values = blocks.array
-        for axis, length in enumerate(blocks.shape):
+    def _take_probe(self) -> int:
+        """Return a checksum of all of one snapshot, and of some points of all the snapshots."""
+        array = points = self._blocks.array
+        if not in_memory(array):
+            return 0
+        for axis, length in enumerate(array.shape):
             if axis != self._time_axis:
-                values = read(values, axis, slice(None, None, length // 16 + 1))
-        return to_host(values).tobytes()
+                points = read(points, axis, slice(None, None, length // 16 + 1))
+        parts = points, read(array, self._time_axis, slice(1))
+        return zlib.crc32(b"".join(to_host(part).tobytes() for part in parts))
 
     def check(self) -> None:
         if self._take_probe() != self._probe:
@@ -98,7 +100,6 @@ class Expansion:
         mean: np.ndarray | None = None,
     ) -> None:
         self._snapshots, self.layout, self._weights, self._mean = snapshots, layout, weights, mean
-        self._columns: Any = None
 
     @classmethod
     def of(
@@ -111,15 +112,10 @@ class Expansion:
         return cls(snapshots, layout, weights - weights.mean(axis=0), mean)
 
     def columns(self) -> Any:
-        """Return the vectors as flat columns. The array is kept, and no other result uses it."""
-        if self._columns is None:
-            layout, count = self.layout, self._weights.shape[1]
-            values = self._sums([self._weights.T], max(len(layout.shape), 1))
-            self._columns = layout.masked(values.reshape((layout.channels, count)), 1)
-        return self._columns
-
-    def forget(self) -> None:
-        self._columns = None
+        """Return the vectors as flat columns."""
+        layout, count = self.layout, self._weights.shape[1]
+        values = self._sums([self._weights.T], max(len(layout.shape), 1))
+        return layout.masked(values.reshape((layout.channels, count)), 1)
 
     @serial_blas
     def series(self, courses: np.ndarray, mean: bool = True) -> Any:

@@ -174,7 +174,8 @@ def window_geometry(
         energy, needed = gram.trace().real, min(len(gram), channels, (rank or len(gram)) + 1)
         # Steps are worth their slower algebra only where they are small, and the Gram is short.
         step_energy = 2 * (energy - gram.trace(1).real) - (gram[0, 0] + gram[-1, -1]).real
-        if step_energy < 0.02 * energy and rank_above(gram, RESOLVED * energy) < needed:
+        few = channels < len(gram) and step_energy < 1e-4 * energy  # delays will look deeper
+        if few or (step_energy < 0.02 * energy and rank_above(gram, RESOLVED * energy) < needed):
             with_steps = np.diff(grams[0], axis=1) if exact else grams[1, :, 1:]
             coordinates = _from_steps(gram[0, 0].real, with_steps, exact)
             return CoordinateGeometry(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -12,8 +12,15 @@ from gramstream.dmd.geometry import Geometry, coordinates_of
 from gramstream.dmd.linalg import adjoint, embed
 from gramstream.dmd.operator import Pairs
 
-#: Snapshots that decide the noise level and the delays, at most.
+#: Snapshots in each stretch that the noise level and the delays are judged on.
 SAMPLE = 600
+
+
+def sample_starts(length: int) -> list[int]:
+    """Return where up to five stretches start, spread over ``length`` snapshots."""
+    return (
+        np.linspace(0, max(length - SAMPLE, 0), min(-(-length // SAMPLE), 5)).astype(int).tolist()
+    )
 
 
 class History(Protocol):
@@ -23,8 +30,8 @@ class History(Protocol):
     #: The inner product of weights.
     geometry: Geometry
 
-    def sample(self) -> Window:
-        """Return the first `SAMPLE` snapshots."""
+    def samples(self) -> Iterator[Window]:
+        """Yield the stretches at `sample_starts`."""
 
     def pairs(self, delays: int) -> Pairs:
         """Return the pairs of delayed snapshots."""
@@ -51,10 +58,13 @@ class Window:
         self.geometry = geometry
         self.clock = Clock.regular(len(geometry)) if clock is None else clock
 
-    def sample(self) -> Window:
+    def samples(self) -> Iterator[Window]:
         if len(self.clock) <= SAMPLE:
-            return self
-        return Window(self.geometry.stacked([slice(SAMPLE)]), self.clock.head(SAMPLE))
+            yield self
+            return
+        for start in sample_starts(len(self.clock)):
+            part = slice(start, start + SAMPLE)
+            yield Window(self.geometry.stacked([part]), self.clock.part(start, part.stop))
 
     def pairs(self, delays: int) -> Pairs:
         parts, before, after, _ = self.clock.columns(delays)

@@ -38,6 +38,20 @@ def find_time_axis(X: Any, ndim: int, time_axis: int | str | None, default: int 
     return int(time_axis) % ndim
 
 
+def refuse_uneven_times(X: Any, axis: int, remedy: str) -> None:
+    """Refuse a pandas or xarray object whose labels along the time axis show dropped samples."""
+    if hasattr(X, "iloc"):
+        labels = np.asarray(X.axes[axis])
+    elif hasattr(X, "variable") and X.dims[axis] in X.coords:
+        labels = np.asarray(X.coords[X.dims[axis]])
+    else:
+        return
+    if labels.dtype.kind in "uifmM" and len(labels) > 2:
+        steps = np.abs(np.diff(labels.astype(float)))
+        if steps.max() > 1.5 * steps.min():  # months and rounded times are even enough
+            raise ValueError(f"the labels along the time axis are not evenly spaced; {remedy}")
+
+
 def moved(array: Array, source: int, target: int) -> Array:
     """Return a view with one axis moved, as by `numpy.moveaxis`, of any kind of array."""
     axes = [axis for axis in range(array.ndim) if axis != source]

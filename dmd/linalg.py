@@ -63,6 +63,10 @@ def eigenpairs(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     A real matrix's conjugate pairs are adjacent, with the positive imaginary part first.
     """
     values, vectors = np.linalg.eig(matrix)
+    if len(matrix) > 1 and np.linalg.svd(vectors, compute_uv=False)[-1] < 1e-9:
+        # A trend has too few eigenvectors. A nudge the size of round-off splits its eigenvalue.
+        nudge = np.cos(np.arange(matrix.size) ** 2).reshape(matrix.shape)
+        values, vectors = np.linalg.eig(matrix + 16 * EPS * nudge)
     return values.astype(complex, copy=False), vectors.astype(complex, copy=False)
 
 
@@ -75,10 +79,14 @@ def solve_normal(
     factor, solution, failed = lapack.zposv(matrix, right)
     if not failed and (factor.diagonal().real ** 2 > SINGULAR * matrix.diagonal().real).all():
         return solution
-    scale = np.sqrt(np.maximum(matrix.diagonal().real, np.finfo(float).tiny))
+    scale, start = np.sqrt(np.maximum(matrix.diagonal().real, np.finfo(float).tiny)), guess()
+    cut = 1e-12
+    if start is not None and right.any():
+        # Terms that nearly cancel leave round-off in the residual, which must not be amplified.
+        cancelling = np.linalg.norm(start * scale) / np.linalg.norm(right / scale)
+        cut = float(np.clip(1e6 * EPS * cancelling, 1e-6, 1e-2)) ** 2
     scale = np.outer(scale, scale)
-    inverse = np.linalg.pinv(matrix / scale, 1e-12, hermitian=True) / scale
-    start = guess()
+    inverse = np.linalg.pinv(matrix / scale, cut, hermitian=True) / scale
     return inverse @ right if start is None else start + inverse @ (right - matrix @ start)
 
 

@@ -67,7 +67,7 @@ def measure(
     seen = geometry.centered() if center else geometry
     assert isinstance(seen, GramGeometry)
     energy = gram.trace().real
-    needed = min(len(gram) - center, channels, rank or len(gram))
+    needed = min(len(gram) - center, rank or len(gram))
     if not energy or rank_above(seen.gram, RESOLVED * energy) >= needed:
         return seen
     squares, vectors = np.linalg.eigh(gram)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gramstream.dmd.clock import Clock
 from gramstream.dmd.geometry import Geometry
+from gramstream.dmd.history import History
 
 #: Rows of the delayed matrix that is searched for noise, at most.
 NOISE_ROWS = 128
@@ -25,12 +26,11 @@ def noise_level(geometry: Geometry, clock: Clock, values: np.ndarray) -> float:
     all carry signal, and then delays, which add noise but no new signal, bring it out.
     """
     rows, columns = effective_channels(geometry, values), len(geometry)
-    if 0 < rows < columns - 1:
-        delays = min(clock.most_delays(rows), max(NOISE_ROWS // rows, 1))
-        delays = max(delays, min(2, clock.most_delays(1)))
+    if 0 < rows < columns - 1 and clock.pair_count(1):
+        delays = min(clock.most_delays(rows), max(NOISE_ROWS // rows, 1)) + 1
         delayed = geometry.stacked(clock.columns(delays).parts)
         values, rows, columns = delayed.singular_values(), rows * delays, len(delayed)
-        if len(values) < min(rows, columns) - 1 and len(values) <= 0.9 * min(rows, columns):
+        if len(values) < min(rows, columns):  # noise would fill every direction
             return 0.0
     level, signal = 0.0, 0
     while signal < len(values):
@@ -63,8 +63,15 @@ def noise_edge(channels: int, columns: int, delays: int = 1) -> float:
     return math.sqrt(square)
 
 
-def signal_rank(geometry: Geometry, clock: Clock) -> int:
-    """Return how many singular values stand above the noise."""
-    values = geometry.singular_values()
-    edge = noise_edge(effective_channels(geometry, values), len(geometry))
-    return int(np.count_nonzero(values > noise_level(geometry, clock, values) * edge))
+def signal_rank(history: History, matrix: Geometry, columns: int, delays: int = 1) -> int:
+    """Return how many singular values of a ``matrix`` of the history stand above the noise.
+
+    The matrix stands for ``columns`` columns of ``delays`` snapshots each.
+    """
+    edge = 0.0
+    for sample in history.samples():
+        values = sample.geometry.singular_values()
+        level = noise_level(sample.geometry, sample.clock, values)
+        channels = effective_channels(sample.geometry, values)
+        edge = max(edge, level * noise_edge(channels, columns, delays))
+    return int(np.count_nonzero(matrix.singular_values() > edge))

@@ -95,7 +95,7 @@ class Operator:
     def fast_amplitudes(self, snapshot: int) -> np.ndarray:
         """Return ``(WΛ)⁻¹Uᴴx``; a projected mode needs no division by its eigenvalue."""
         coordinates = self._geometry.project(self._basis, self._one(snapshot))[:, 0]
-        amplitudes = np.linalg.lstsq(self.vectors, coordinates, rcond=1e-10)[0]
+        amplitudes = np.linalg.lstsq(self.vectors, coordinates, rcond=1e-13)[0]
         return amplitudes / np.where(self._exact, self.eigs, 1)
 
     def _one(self, snapshot: int) -> np.ndarray:

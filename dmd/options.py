@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -22,6 +23,10 @@ def check_rank(rank: Any) -> Rank:
     if isinstance(rank, str):
         _one_of(rank, "rank", ("auto",), ", None or an integer")
         return "auto"
+    if isinstance(rank, numbers.Real) and float(rank) < 1:
+        raise ValueError(
+            f'rank must be at least 1, not {rank}; None keeps all, and "auto" cuts noise'
+        )
     return integer(rank, "rank")
 
 
@@ -66,15 +71,21 @@ class Options:
                 f"DMD with delays={self.delays!r} needs {needed} snapshots, not {snapshots}"
             )
 
-    def delays_for(self, history: History, most: int = MAX_DELAYS) -> int:
-        if self.delays == "auto":
-            return choose_delays(history, self.rank_limit, self.method, most) or 1
-        return self.delays
+    def delays_for(self, history: History, cheap: int = MAX_DELAYS) -> int:
+        """Return the count of delays, judged on the first stretch that any count explains."""
+        if self.delays != "auto":
+            return self.delays
+        verdicts = (
+            choose_delays(s, self.rank_limit, self.method, cheap) for s in history.samples()
+        )
+        return next((found for found in verdicts if isinstance(found, int)), 1)
 
     def decompose(self, history: History, delays: int) -> Decomposition:
+        # Automatic delays multiply the noise's directions, and total least squares needs a cut.
+        cut_noise = self.method == "tls" or (self.delays == "auto" and delays > 1)
         return Decomposition(
             history,
-            self.rank,
+            "auto" if self.rank is None and cut_noise else self.rank,
             delays,
             method=self.method,
             exact=self.exact,

@@ -67,7 +67,8 @@ def plot_modes(
     shape = tuple(n for n in (fit.snapshot_shape if shape is None else shape) if n > 1) or (1,)
     if math.prod(shape) != math.prod(fit.snapshot_shape):
         raise ValueError(f"shape {shape} does not fit snapshots of shape {fit.snapshot_shape}")
-    modes = fit.modes.compute() if is_dask(fit.modes) else fit.modes
+    modes = fit.modes
+    modes = modes.compute() if is_dask(modes) else modes
     modes = modes if isinstance(modes, np.ndarray) else to_host(as_array(modes, "modes"))
     if figure is None:
         figure = _pyplot().figure(figsize=(3.2 * max(len(shown), 1), 3), layout="constrained")

@@ -7,7 +7,7 @@ sum is a small set of stand-in pairs with the same decomposition, however long t
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from gramstream.dmd.dataset import Dataset, check_side
 from gramstream.dmd.expansion import BlockSnapshots, Expansion
 from gramstream.dmd.geometry import CoordinateGeometry, Geometry, coordinate_floor, coordinates_of
-from gramstream.dmd.history import SAMPLE, Window
+from gramstream.dmd.history import SAMPLE, Window, sample_starts
 from gramstream.dmd.layout import as_rows
 from gramstream.dmd.linalg import adjoint, product
 from gramstream.dmd.measure import CHUNK_BYTES, measure, turned_gram
@@ -23,7 +23,7 @@ from gramstream.dmd.operator import Pairs
 from gramstream.kernels import combine
 from gramstream.kernels.blocks import Blocks, is_dask
 from gramstream.kernels.dtypes import double_type
-from gramstream.kernels.places import Array, as_array, place_of, to_host
+from gramstream.kernels.places import Array, as_array, on_gpu, place_of, to_host
 
 #: Snapshots whose courses in time are held at once.
 WAVE_CHUNK = 1 << 13
@@ -47,12 +47,13 @@ class Record:
         self._stand_ins: np.ndarray = np.empty((0, 0))  # of the last call of `pairs`
 
     @property
-    def most_delays(self) -> int:
+    def cheap_delays(self) -> int:
         """The automatic delays that keep a pass within about 10¹⁰ operations."""
         return int(min((1e10 / len(self.clock)) ** 0.5, 400)) // self._size
 
-    def sample(self) -> Window:
-        return self._data.head(SAMPLE, self._center, self._mean)
+    def samples(self) -> Iterator[Window]:
+        for start in sample_starts(len(self.clock)):
+            yield self._data.stretch(start, start + SAMPLE, self._center, self._mean)
 
     def pairs(self, delays: int) -> Pairs:
         rows, floor = self._compress(delays + 1)
@@ -130,7 +131,7 @@ class Record:
             import dask.array
 
             units = dask.array.from_array(units)
-        elif hasattr(data.array, "queue"):
+        elif on_gpu(data.array):
             units = data.array.queue.put(units)
         mean = self._mean[:, 0] if self._center else None
         return Expansion(BlockSnapshots(Blocks(units, 1), 0), data.layout, weights, mean)

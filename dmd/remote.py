@@ -87,7 +87,7 @@ class _LazySnapshots(BlockSnapshots):
     """Builds its task graph only if a large result is asked for."""
 
     def __init__(self, snapshots: Any, part: slice, device: str) -> None:
-        self._source, self._time_axis, self._probe = (snapshots, part, device), 0, b""
+        self._source, self._time_axis, self._probe = (snapshots, part, device), 0, 0
         self.real = snapshots.dtype.kind != "c"
 
     @cached

@@ -12,7 +12,7 @@ from gramstream.kernels.checks import positive
 
 
 class Results:
-    """Small results are NumPy copies. Large ones are computed on demand, in the input's type.
+    """Small results are NumPy copies. Large ones are computed at each read, in the input's type.
 
     With ``r`` modes, snapshot ``k`` is close to ``modes @ (amplitudes * eigs**k)``.
     """

@@ -10,7 +10,14 @@ import numpy as np
 
 from gramstream.dmd.clock import Clock
 from gramstream.dmd.decomposition import Rank
-from gramstream.dmd.layout import Layout, find_time_axis, mask_of, moved, unmasked
+from gramstream.dmd.layout import (
+    Layout,
+    find_time_axis,
+    mask_of,
+    moved,
+    refuse_uneven_times,
+    unmasked,
+)
 from gramstream.dmd.options import check_rank
 from gramstream.dmd.remote import RemoteWindow
 from gramstream.dmd.view import RingSnapshots, View
@@ -32,7 +39,7 @@ class Stream(Checkpointed, Generic[Result]):
     def __init__(
         self, window: int, rank: Rank, dt: float, weights: Any, center: bool, device: Device
     ) -> None:
-        self.rank = check_rank(rank)
+        self._rank = check_rank(rank)
         self._dt, self.center = positive(dt, "dt"), bool(center)
         self._window: GramWindow | RemoteWindow = GramWindow(
             window, device, weights=weights, steps=True
@@ -59,6 +66,16 @@ class Stream(Checkpointed, Generic[Result]):
     def dt(self) -> float:
         """The time between snapshots."""
         return self._dt
+
+    @property
+    def rank(self) -> Rank:
+        """The option ``rank``."""
+        return self._rank
+
+    @property
+    def time(self) -> float:
+        """The time of the newest snapshot of a full window, counted from the stream's start."""
+        return self._current[0].time
 
     @property
     def count(self) -> int:
@@ -120,6 +137,7 @@ class Stream(Checkpointed, Generic[Result]):
         array = open_array(snapshots, "snapshots")
         ndim = len(array.shape)
         axis = find_time_axis(snapshots, ndim, time_axis, None if ndim == 2 else 0)
+        refuse_uneven_times(snapshots, axis, "scan each run, and call skip() between them")
         feed = self._feed_remote if is_dask(array) else self._feed
         return self._yield_all(feed(array, axis, progress or (lambda done, total: None)))
 
@@ -300,7 +318,7 @@ class Stream(Checkpointed, Generic[Result]):
         self._window = GramWindow.__new__(GramWindow)
         self._window._restore(state["window"])
         self._dt, self.center, self._rounding = state["dt"], state["center"], state["rounding"]
-        self.rank = state["rank"]
+        self._rank = state["rank"]
         shape, time_axis, mask = state["layout"]
         self._layout = Layout(tuple(shape), time_axis, mask)
         self._gaps, self._live, self._latest = [tuple(gap) for gap in state["gaps"]], [], None

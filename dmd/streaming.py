@@ -143,11 +143,6 @@ class StreamingDMD(Stream[Spectrum], Results):
         return self._current[1]
 
     @property
-    def time(self) -> float:
-        """The time of the newest snapshot, counted from the stream's start."""
-        return self.spectrum.time
-
-    @property
     def delays_used(self) -> int:
         """The number of snapshots that are stacked; 1 until the stream has decided."""
         return self.spectrum.delays_used

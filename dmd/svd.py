@@ -24,9 +24,10 @@ class WindowSVD:
     @cached
     @serial_blas
     def _svd(self) -> tuple[np.ndarray, np.ndarray]:
-        geometry, clock = self._view.history.geometry, self._view.clock
+        history = self._view.history
+        geometry = history.geometry
         values, vectors = geometry.svd(
-            signal_rank(geometry, clock) if self._rank == "auto" else self._rank
+            signal_rank(history, geometry, len(geometry)) if self._rank == "auto" else self._rank
         )
         # The first entry of some size fixes the sign. The largest would tie in every oscillation.
         sizes = np.abs(vectors)

@@ -66,7 +66,6 @@ class View:
     rounding: float
     center: bool
     rank: int | None  # the most directions that will be asked for
-    _expansion: Expansion | None = None
 
     @cached
     def history(self) -> Window:
@@ -83,16 +82,12 @@ class View:
         return bool(distance <= (0 if gram.dtype.kind == "i" else 1e-14 * gram[0, 0].real))
 
     def expansion(self, weights: np.ndarray) -> Expansion:
-        """Return the expansion of the view's one set of ``weights``."""
-        self.snapshots.check()
-        if self._expansion is None:
-            self._expansion = Expansion.of(self.snapshots, self.layout, weights, self.center)
-        return self._expansion
+        return Expansion.of(self.snapshots, self.layout, weights, self.center)
 
     def release(self) -> None:
-        """Let go of the ring and of large results. Lazy snapshots stay valid."""
+        """Let go of the ring. Lazy snapshots stay valid."""
         if isinstance(self.snapshots, RingSnapshots):
-            self.snapshots, self._expansion = Gone(), None
+            self.snapshots = Gone()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"snapshots": Gone(), "_expansion": None}
+        return vars(self) | {"snapshots": Gone()}

@@ -22,6 +22,7 @@ from gramstream.kernels.places import (
     as_stored,
     check_device,
     choose_place,
+    on_gpu,
     place_of,
     to_host,
 )
@@ -54,7 +55,7 @@ def open_array(value: Any, name: str) -> Any:
 
 def in_memory(array: Any) -> bool:
     """Tell whether an `open_array` is a plain host or device array."""
-    return type(array) is np.ndarray or hasattr(array, "queue")
+    return type(array) is np.ndarray or on_gpu(array)
 
 
 def read(array: Any, axis: int, rows: Any) -> Any:

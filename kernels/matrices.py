@@ -21,6 +21,7 @@ from gramstream.kernels.places import (
     as_out,
     as_stored,
     copy_of,
+    on_gpu,
     output,
     place_of,
 )
@@ -88,7 +89,7 @@ def gram_shift(gram: Any, column: Any = None, *, out: Any = None, stream: Any = 
     column = np.zeros(size, dtype) if column is None else as_array(column, "column")
     if column.shape != (size,):
         raise ValueError(f"column must have shape {(size,)}, not {column.shape}")
-    if not np.can_cast(column.dtype, dtype, "same_kind"):
+    if not np.can_cast(column.dtype, dtype, "safe" if dtype.kind in "ui" else "same_kind"):
         raise TypeError(f"a column of {column.dtype} does not fit a gram of {dtype}")
     place, target = _prepare(
         matrix, column, gram if out is None else out, stream, matrix.shape, dtype
@@ -156,7 +157,7 @@ def _here(place: Place, array: Array) -> Array:
 def _overlap(a: Array, b: Array) -> bool:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return np.may_share_memory(a, b)
-    return hasattr(a, "queue") and hasattr(b, "queue") and a.overlaps(b)
+    return on_gpu(a) and on_gpu(b) and a.overlaps(b)
 
 
 def _products(place: Place, window: Array, other: Array, out: Array) -> None:

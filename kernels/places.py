@@ -137,6 +137,11 @@ def as_array(value: Any, name: str) -> Array:
     return array
 
 
+def on_gpu(array: Any) -> bool:
+    """Tell whether an array from `as_array` is on a GPU."""
+    return hasattr(array, "queue")
+
+
 def as_stored(array: Array, dtype: Any = None) -> Array:
     """Return ``array`` in ``dtype``, by default the type that kernels read it in."""
     dtype = stored_type(array.dtype) if dtype is None else np.dtype(dtype)
@@ -162,7 +167,7 @@ def place_of(*arrays: Array, stream: Any = None) -> Place:
 
     Work there runs on ``stream``, by default that array's own, after all their producers.
     """
-    queues = [array.queue for array in arrays if hasattr(array, "queue")]
+    queues = [array.queue for array in arrays if on_gpu(array)]
     if not queues:
         if stream is not None:
             raise ValueError("stream= needs an array on a GPU")
@@ -211,7 +216,7 @@ def choose_place(device: str, sample: Array, step_bytes: float = math.inf) -> Pl
     ``"auto"`` keeps device arrays on their GPU, and sends host arrays to one when it pays.
     """
     check_device(device)
-    if device != "cpu" and hasattr(sample, "queue"):
+    if device != "cpu" and on_gpu(sample):
         return sample.queue
     if device == "cuda" or (
         device == "auto" and step_bytes >= GPU_MIN_BYTES and not cuda_problem()

@@ -9,7 +9,7 @@ from gramstream import kernels
 from gramstream.cli.main import main
 from gramstream.dmd import StreamingDMD
 
-pytest.importorskip("av")
+av = pytest.importorskip("av")
 Image = pytest.importorskip("PIL.Image")
 
 from gramstream.cli.frames import open_frames  # noqa: E402
@@ -72,6 +72,28 @@ def test_images_are_read_in_natural_order(tmp_path, frames, kind):
     )
     if kind == "L":
         assert_allclose(dmd(folder)["eigs"], expected(frames, 24), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["folder", "a.mkv", "a.mp4"])
+def test_missing_frames_shift_no_frequency(tmp_path, frames, name):
+    kept = [t for t in range(24) if t % 7 != 6]
+    if name == "folder":
+        (tmp_path / name).mkdir()
+        for t in kept:
+            Image.fromarray(frames[t]).save(f"folder/run2_{10 * t}.png")
+    else:
+        with av.open(name, "w") as container:
+            stream = container.add_stream(
+                "libx264", 30, {"crf": "0"}, width=21, height=15, pix_fmt="yuv444p"
+            )
+            for t in kept:
+                frame = av.VideoFrame.from_ndarray(frames[t], "gray")
+                frame.pts = t
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+    results = dmd(name, "--window", 21)
+    assert results["dt"] == pytest.approx(1 if name == "folder" else 1 / 30)
+    assert_allclose(np.angle(results["eigs"]), [[0, 0.5, -0.5]], atol=2e-3)
 
 
 @pytest.mark.parametrize("form", ["npy", "npz", "mat", "batch", "frames"])

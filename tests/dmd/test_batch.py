@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gramstream import reference
 from gramstream.dmd import DMD, separate
+from gramstream.dmd.decomposition import Decomposition
+from gramstream.dmd.geometry import CoordinateGeometry, GramGeometry
 
 EIGS = [0.99 * np.exp(0.3j), 1.01 * np.exp(1.1j), 0.9 * np.exp(2j)]
 #: Many channels, a few, and a long record: the three routes to the small matrices.
@@ -78,6 +80,19 @@ def test_finds_a_mode_ten_orders_weaker(waves, distance, channels, length, real)
     assert 1e-11 < fit.amplitudes[-1] / fit.amplitudes[0] < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_the_compiled_and_the_general_algebra_agree(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rng.choice([3, 20, 200]), rng.integers(3, 90))).cumsum(axis=1)
+    geometry, rank = GramGeometry(X.T @ X, len(X)), rng.choice([1, 4, 10, 17])
+    compiled = Decomposition(geometry, rank)
+    general = Decomposition(CoordinateGeometry(X, len(X), 0.0), rank)
+    assert compiled._unscaled is None
+    assert_allclose(compiled.eigs, general.eigs, atol=1e-8)
+    parts = [X @ fit.weights * fit.amplitudes for fit in (compiled, general)]
+    assert_allclose(*parts, atol=1e-6 * np.abs(parts[1]).max())
+
+
 def test_results_are_consistent(waves):
     X, dt = waves(EIGS), 0.05
     fit = DMD(dt=dt).fit(X)
@@ -91,6 +106,7 @@ def test_results_are_consistent(waves):
     assert fit.forecast([]).shape == (40, 0)
     fit.eigs[:] = fit.amplitudes[:] = fit.modes[:] = 0
     assert_allclose(fit.reconstructed_data, X, atol=1e-11)
+    assert_allclose(fit.modes @ fit.dynamics, X, atol=1e-11)
 
 
 @pytest.mark.parametrize("length", [30, 700])
@@ -108,7 +124,7 @@ def test_a_changed_array_never_gives_wrong_modes(waves):
     small, large = waves(EIGS), waves(EIGS, 40_000)
     fits, expected = [DMD().fit(small), DMD().fit(large)], DMD().fit(small).modes
     small *= 2
-    large *= 2
+    large[5:900] = 0
     assert_array_equal(fits[0].modes, expected)
     with pytest.raises(ValueError, match="changed since fit"):
         _ = fits[1].modes
@@ -143,7 +159,8 @@ def test_a_bad_value_is_named_and_the_fit_stays(waves, channels, length, value, 
     ("call", "error", "words"),
     [
         (lambda: DMD(0), ValueError, "rank"),
-        (lambda: DMD(0.9), TypeError, "rank"),
+        (lambda: DMD(0.9), ValueError, "auto"),
+        (lambda: DMD(2.5), TypeError, "rank"),
         (lambda: DMD("best"), ValueError, "rank"),
         (lambda: DMD(dt=0), ValueError, "dt"),
         (lambda: DMD(delays=0), ValueError, "delays"),

@@ -127,11 +127,14 @@ def test_travelling_waves_get_no_delays(fit, waves, noise):
 
 @pytest.mark.parametrize("real", [True, False])
 @pytest.mark.parametrize("offset", [1e3, 1e6, 1e9])
-def test_a_large_offset(fit, waves, distance, offset, real):
+@pytest.mark.parametrize("channels", [1, 2000])
+def test_a_large_offset(fit, waves, distance, channels, offset, real):
     eigs = [0.98 * np.exp(0.3j), np.exp(1.1j)]
-    X = waves(eigs, 2000, real=real) + offset
+    X = waves(eigs, channels, real=real) + offset
     result = fit(X)
-    assert distance(result.eigs, [*eigs, 1], real) < 1e-12 + 1e-15 * offset
+    assert distance(result.eigs, [*eigs, 1], real) < (1e-12 + 1e-15 * offset) * (
+        1 if channels > 1 else 100
+    )
     assert_allclose(result.reconstructed_data, X, rtol=1e-12, atol=1e-4)
 
 
@@ -152,10 +155,13 @@ def test_units_do_not_matter(fit, waves, distance, dtype, unit, channels):
     assert_allclose(result.reconstructed_data / unit, X / unit, atol=1e4 * np.finfo(dtype).eps)
 
 
-def test_a_linear_trend(fit, rng):
-    shapes, t = rng.standard_normal((50, 2)), np.arange(40)
-    result = fit(shapes @ [np.ones(30), t[:30]])
-    assert_allclose(result.forecast(t), shapes @ [np.ones(40), t], atol=1e-3)
+@pytest.mark.parametrize("channels", [1, 50])
+@pytest.mark.parametrize("degree", [1, 2])
+@pytest.mark.parametrize("length", [30, 31, 200])
+def test_trends(fit, rng, channels, degree, length):
+    t = np.arange(length + 10)
+    X = rng.standard_normal((channels, degree + 1)) @ (t / length) ** np.arange(degree + 1)[:, None]
+    assert_allclose(fit(X[:, :length]).forecast(t), X, atol=1e-4 if degree == 1 else 5e-3)
 
 
 def test_steep_growth_does_not_overflow(waves):

@@ -110,6 +110,8 @@ def test_labelled_arrays(waves):
         assert_allclose(DMD().fit(given, axis).eigs, expected, atol=1e-12)
     assert_allclose(next(StreamingDMD(30).scan(named, "time")).eigs, expected, atol=1e-12)
     assert len(DMD().fit(dated[0], times=dated.index).eigs) == 4
+    with pytest.raises(ValueError, match="not evenly spaced"):
+        DMD().fit(dated.drop(dated.index[5]), 0)
     for given in dated, named:
         with pytest.raises(ValueError, match="time_axis"):
             DMD().fit(given)

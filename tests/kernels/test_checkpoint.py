@@ -57,7 +57,7 @@ def test_checkpoints_move_between_back_ends(rng, tmp_path, first, second):
 def test_version_1_files_open():
     """Each holds `standing_wave` at times 0 to 19, without time 15, in a window of 12."""
     stream = StreamingDMD.load(FILES / "streaming_dmd_v1.npz").update(standing_wave(20))
-    assert (stream.count, stream.time, stream.delays_used) == (20, 2.0, 3)
+    assert (stream.count, stream.time, stream.delays_used) == (20, 2.0, 4)
     assert_allclose(stream.eigs, np.exp([0.5j, -0.5j]))
     held = np.array([standing_wave(t) for t in range(7, 20) if t != 15])
     assert_allclose(
