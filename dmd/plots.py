@@ -24,13 +24,14 @@ def _pyplot() -> Any:
     return matplotlib.pyplot
 
 
-def _axes(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
+    """Return ``ax``, or the axes of a new figure."""
     return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
 
 
 def plot_eigenvalues(fit: Results, ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues against the unit circle, larger for a larger amplitude."""
-    ax, eigs, sizes = _axes(ax), fit.eigs, np.abs(fit.amplitudes)
+    ax, eigs, sizes = axes_or_new(ax), fit.eigs, np.abs(fit.amplitudes)
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 361))
     ax.plot(circle.real, circle.imag, color="0.7", linewidth=1)
     share = sizes / (sizes.max(initial=0) or 1)
@@ -41,7 +42,7 @@ def plot_eigenvalues(fit: Results, ax: Axes | None = None) -> Axes:
 
 def plot_spectrum(fit: Results, ax: Axes | None = None) -> Axes:
     """Draw each mode's amplitude over its frequency; one of each conjugate pair."""
-    ax, shown = _axes(ax), _distinct(fit)
+    ax, shown = axes_or_new(ax), _distinct(fit)
     shown = shown[fit.amplitudes[shown] != 0]
     frequency, sizes = fit.frequency[shown], np.abs(fit.amplitudes[shown])
     if len(shown):
@@ -92,7 +93,7 @@ def plot_tracks(
     """Draw ``"frequency"``, ``"growth_rate"`` or ``"strength"`` of the strongest tracks in time."""
     if value not in ("frequency", "growth_rate", "strength"):
         raise ValueError(f'value must be "frequency", "growth_rate" or "strength", not {value!r}')
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.plot(tracks.time, getattr(tracks, value)[:, : integer(count, "count")], ".-", markersize=2)
     ax.set(xlabel="Time", ylabel=value.replace("_", " ").capitalize(), title="Tracks")
     return ax
