@@ -64,7 +64,8 @@ def choose_delays(
 
     plain = _misfit(signal, kept, 1, "tls" if method == "tls" else "standard")
     if plain < EXPLAINED * variance:
-        return 2 if not level and _recurs(signal, 2) else 1
+        weak_standing_wave = not level and plain > kept * (1000 * geometry.cut) ** 2
+        return 2 if weak_standing_wave and _recurs(signal, 2) else 1
     counts = _counts(clock, max(min(MAX_DELAYS, MAX_ROWS // kept), 2), max(cheap, 2))
     if not level:
         for delays in counts:

@@ -23,6 +23,11 @@ def test_standing_waves_of_any_size(rng, distance, length, channels, noise, drop
     assert distance(DMD(4).fit(X, times=t).eigs, np.exp(1j * TONES), True) < 1e-9 + noise / 10
 
 
+def test_a_weak_standing_wave_on_a_travelling_one(waves, distance):
+    X = waves([np.exp(1j)], 50, 40) + 1e-3 * standing(50, np.arange(40), [0.4])
+    assert distance(DMD().fit(X).eigs, np.exp([1j, 0.4j]), True) < 1e-9
+
+
 @pytest.mark.parametrize("length", [3, 4, 6])
 def test_many_short_trajectories(distance, length):
     runs = [standing(20, np.arange(length) + 7 * start, [0.7]) for start in range(30)]

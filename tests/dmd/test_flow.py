@@ -35,6 +35,14 @@ def test_the_cylinder_agrees_with_pydmd(cylinder, distance):
                 assert distance(spectrum.eigs, theirs.eigs) < 1e-7
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_cylinder_gets_no_delays(cylinder, dtype):
+    for X in cylinder.astype(dtype), cylinder[:2668].astype(dtype):
+        assert {DMD(rank).fit(X).delays_used for rank in (None, "auto", 2, 10, 20)} == {1}
+        for size in 12, 20, 40, 100:
+            assert list(StreamingDMD(size, 11).scan(X, 1))[-1].delays_used == 1
+
+
 def test_pydmds_sample(data, distance):
     fit = DMD().fit(np.load(data / "flow/pydmd_input_sample.npy"))
     assert distance(fit.eigs, [-0.809016994 + 0.587785252j, -0.473868662 + 0.880595532j]) < 1e-9
