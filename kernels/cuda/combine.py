@@ -16,8 +16,11 @@ SUM_BYTES = 256  # of registers in one thread
 
 
 @functools.cache
-def combine_kernel(lanes: int, group: int) -> Any:
-    """Return the kernel in which a thread makes ``group`` sums of ``lanes`` adjacent columns."""
+def combine_kernel(lanes: int, group: int, by_parts: bool) -> Any:
+    """Return the kernel in which a thread makes ``group`` sums of ``lanes`` adjacent columns.
+
+    ``by_parts`` is for complex weights on real rows, which take two multiplications and not four.
+    """
 
     @kernel
     def combine_kernel(weights: Any, rows: Any, first: int, groups: int, out: Any) -> None:
@@ -34,7 +37,10 @@ def combine_kernel(lanes: int, group: int) -> Any:
             for k in range(group):
                 weight = weights[min(k0 + k, len(weights) - 1), i]
                 for e in range(lanes):
-                    sums[k, e] += weight * pack[e]
+                    if by_parts:
+                        sums[k, e] += complex(weight.real * pack[e], weight.imag * pack[e])
+                    else:
+                        sums[k, e] += weight * pack[e]
         for k in range(group):
             for e in range(lanes):
                 if k0 + k < len(out) and left + e < out.shape[1]:
@@ -51,5 +57,5 @@ def combine(queue: Queue, weights: DeviceArray, rows: Rows, out: DeviceArray) ->
     group = 1 if len(out) == 1 else min(8, SUM_BYTES // (lanes * out.itemsize))
     groups = -(-len(out) // group)
     grid = groups * -(-out.shape[1] // (THREADS * lanes))
-    function = combine_kernel(lanes, group)
+    function = combine_kernel(lanes, group, weights.dtype.kind == "c" != rows.array.dtype.kind)
     queue.launch(function, grid, THREADS, weights, rows.array, rows.first, groups, out)

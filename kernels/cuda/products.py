@@ -136,6 +136,8 @@ def columns_kernel(rows: Any, first: int, source: Any, partials: Any) -> None:
 def _plan(rows: DeviceArray, dtype: np.dtype, count: int) -> Plan:
     lanes = 16 // rows.itemsize if rows.rows_aligned(16) else 1
     packs = min(8, 32 // lanes) if lanes > 1 or rows.itemsize == 16 else 16
+    if rows.dtype == np.complex64:
+        packs //= 2  # or its registers would leave room for one block a multiprocessor
     staged = "uint32" if rows.dtype == np.uint32 else "int32" if dtype.kind == "i" else dtype.name
     fitting = SHARED_BYTES // (WARP * lanes * packs * np.dtype(staged).itemsize)
     return Plan(lanes, packs, count if count <= 2 else min(GROUP, fitting), staged)

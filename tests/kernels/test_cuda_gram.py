@@ -62,6 +62,7 @@ def test_with_out_kernels_neither_allocate_nor_wait(traffic):
 COMPILE = """
     from unittest import mock
     import numpy as np
+    vars(np).pop("row_stack", None)  # as in NumPy 2.5, which numba-cuda 0.30 trips over
     from gramstream.kernels.cuda import products
     from gramstream.kernels.cuda.array import DeviceArray
     from gramstream.kernels.cuda.toolkit import cuda
