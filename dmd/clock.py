@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import itertools
 from collections.abc import Sequence
@@ -77,6 +78,28 @@ class Clock:
         """Return the snapshot that starts each trajectory's first column, if it has one."""
         found = [part.start + np.argmax(self.reach[part] >= delays) for part in self.trajectories]
         return [int(first) if self.reach[first] >= delays else None for first in found]
+
+
+class Gaps(NamedTuple):
+    """A stream's dropped samples: each mark is a snapshot's number, and the total before it."""
+
+    marks: Sequence[Sequence[int]]
+
+    def after(self, number: int, count: int, oldest: int) -> Gaps:
+        """Add ``count`` samples before snapshot ``number``, and forget what ``oldest`` is past."""
+        needed = bisect.bisect_right(self.marks, oldest, key=lambda mark: mark[0])
+        kept = [mark for mark in self.marks[max(needed - 1, 0) :] if mark[0] < number]
+        return Gaps([*kept, (number, self.marks[-1][1] + count)])
+
+    def clock(self, start: int, stop: int) -> tuple[Clock, int]:
+        """Return the clock of the snapshots ``start:stop``, and the last one's step."""
+        number, total = self.marks[-1]
+        if number <= start:
+            return Clock.regular(stop - start), stop - 1 + total
+        numbers, totals = np.array(self.marks).T
+        held = np.arange(start, stop)
+        steps = held + totals[np.searchsorted(numbers, held, "right") - 1]
+        return Clock([steps - steps[0]]), int(steps[-1])
 
 
 def clock_from_times(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from gramstream.dmd.clock import Clock
+from gramstream.dmd.clock import Gaps
 from gramstream.dmd.decomposition import Rank
 from gramstream.dmd.layout import (
     Layout,
@@ -52,8 +51,7 @@ class Stream(Checkpointed, Generic[Result]):
         old = self._window
         self._window = GramWindow(old.size, old.device, weights=old.weights, steps=True)
         self._layout, self._rounding = Layout(()), 0.0
-        #: ``(number, total)``: before this snapshot, that many samples were dropped in all.
-        self._gaps = [(0, 0)]
+        self._gaps = Gaps([(0, 0)])
         self._release()
         self._latest: tuple[View, Result] | None = None
 
@@ -111,10 +109,8 @@ class Stream(Checkpointed, Generic[Result]):
 
     def skip(self, count: int = 1) -> None:
         """Mark ``count`` dropped samples. Time goes on, and no pair or delay spans the gap."""
-        number, total = self.count + self._window.staged, self._gaps[-1][1]
-        needed = bisect.bisect_right(self._gaps, self.count - self.window, key=lambda gap: gap[0])
-        kept = [gap for gap in self._gaps[max(needed - 1, 0) :] if gap[0] < number]
-        self._gaps = [*kept, (number, total + integer(count, "count", 0))]
+        number = self.count + self._window.staged
+        self._gaps = self._gaps.after(number, integer(count, "count", 0), self.count - self.window)
 
     def scan(
         self,
@@ -266,7 +262,7 @@ class Stream(Checkpointed, Generic[Result]):
         channels = self._latest[0].channels if self._latest else self._layout.active(window.weights)
         for offset, stop in enumerate(range(first, window.count + 1)):
             part = slice(offset, offset + size)
-            clock, step = self._clock(stop)
+            clock, step = self._gaps.clock(stop - size, stop)
             held = (
                 RingSnapshots(window, stop) if isinstance(window, GramWindow) else window.held(stop)
             )
@@ -292,16 +288,6 @@ class Stream(Checkpointed, Generic[Result]):
             view.release()
         self._live = []
 
-    def _clock(self, stop: int) -> tuple[Clock, int]:
-        """Return the clock of the window before snapshot ``stop``, and its last step."""
-        start, (number, total) = stop - self.window, self._gaps[-1]
-        if number <= start:
-            return Clock.regular(self.window), stop - 1 + total
-        numbers, totals = np.array(self._gaps).T
-        held = np.arange(start, stop)
-        steps = held + totals[np.searchsorted(numbers, held, "right") - 1]
-        return Clock([steps - steps[0]]), int(steps[-1])
-
     def _state(self) -> dict[str, Any]:
         layout = self._layout
         return {
@@ -311,7 +297,7 @@ class Stream(Checkpointed, Generic[Result]):
             "center": self.center,
             "layout": [layout.shape, layout.time_axis, layout.mask],
             "rounding": self._rounding,
-            "gaps": self._gaps,
+            "gaps": self._gaps.marks,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -321,4 +307,4 @@ class Stream(Checkpointed, Generic[Result]):
         self._rank = state["rank"]
         shape, time_axis, mask = state["layout"]
         self._layout = Layout(tuple(shape), time_axis, mask)
-        self._gaps, self._live, self._latest = [tuple(gap) for gap in state["gaps"]], [], None
+        self._gaps, self._live, self._latest = Gaps(state["gaps"]), [], None

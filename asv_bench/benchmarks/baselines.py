@@ -8,15 +8,22 @@ class RingDMD:
 
     def __init__(self, window, rank, dtype=np.float32, xp=np):
         self.window, self.rank, self.dtype, self.xp = window, rank, dtype, xp
-        self.ring, self.gram, self.count = None, np.zeros((window, window)), 0
+        self.ring, self.gram, self.count = (
+            None,
+            np.zeros((window, window), np.result_type(dtype, float)),
+            0,
+        )
 
     def update(self, frame):
         xp, slot = self.xp, self.count % self.window
         if self.ring is None:
             self.ring = xp.zeros((self.window, frame.size), self.dtype)
         self.ring[slot] = xp.asarray(frame).ravel()
-        column = self.ring @ self.ring[slot]
-        self.gram[slot] = self.gram[:, slot] = column if xp is np else column.get()
+        row = self.ring @ (
+            self.ring[slot].conj() if self.gram.dtype == complex else self.ring[slot]
+        )
+        self.gram[slot] = row if xp is np else row.get()
+        self.gram[:, slot] = self.gram[slot].conj()
         self.count += 1
         return self
 
@@ -25,7 +32,7 @@ class RingDMD:
         gram = self.gram[order][:, order]
         squares, vectors = np.linalg.eigh(gram[:-1, :-1])
         scaled = vectors[:, -self.rank :] / np.sqrt(np.abs(squares[-self.rank :]))
-        return order, scaled, scaled.T @ gram[:-1, 1:] @ scaled
+        return order, scaled, scaled.conj().T @ gram[:-1, 1:] @ scaled
 
     @property
     def eigs(self):

@@ -77,6 +77,35 @@ class BesideNumPy(_Stream):
     track_update_speedup.unit = track_scan_speedup.unit = "ratio"
 
 
+class OddShapes:
+    """Points, window, rank and type that nothing was tuned to. The baseline keeps 32-bit types."""
+
+    params = [
+        [
+            "3 3 2 float64",
+            "10000019 3 2 float32",
+            "1001 20 19 float64",
+            "100003 60 59 uint8",
+            "100003 60 10 complex64",
+            "100003 60 10 complex128",
+            "500009 33 10 uint16",
+            "20011 1000 10 float32",
+            "3 1000 3 float64",
+        ]
+    ]
+    param_names = ["case"]
+
+    def track_update_speedup(self, case):
+        *sizes, dtype = case.split()
+        points, window, rank = map(int, sizes)
+        source = itertools.cycle(frames((points,), dtype, window + 33))
+        stream = filled(StreamingDMD(window, rank, device="cpu"), source, window)
+        peer = filled(RingDMD(window, rank, np.result_type(dtype, np.float32)), source, window)
+        return speedup(*(lambda s=s: s.update(next(source)).eigs for s in (stream, peer)))
+
+    track_update_speedup.unit = "ratio"
+
+
 class ModesEveryFrame(_Stream):
     params = [["240p", "720p"], ["uint8", "float64"]]
     param_names = ["size", "type"]

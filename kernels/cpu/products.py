@@ -53,10 +53,11 @@ def _multiply_add4(sums: Any, four: Any, x: Any) -> Any:
 
 @inline
 def _collect4(out: Any, v: int, i: int, sums: Any) -> None:
-    out[v, i] += lane_sum(sums[0])
-    out[v, i + 1] += lane_sum(sums[1])
-    out[v, i + 2] += lane_sum(sums[2])
-    out[v, i + 3] += lane_sum(sums[3])
+    exact = out.dtype.type  # integer totals must not pass through float64
+    out[v, i] += exact(lane_sum(sums[0]))
+    out[v, i + 1] += exact(lane_sum(sums[1]))
+    out[v, i + 2] += exact(lane_sum(sums[2]))
+    out[v, i + 3] += exact(lane_sum(sums[3]))
 
 
 @inline

@@ -112,7 +112,7 @@ def test_skip_in_a_stream(waves, rng, distance, channels, scanned):
     assert max(distance(spectrum.eigs, EIGS, True) for spectrum in spectra) < 1e-7
     assert stream.time == pytest.approx(19.9)
     assert_allclose(stream.forecast(stream.time - stream.spectrum.start_time), X[-1], atol=1e-6)
-    assert len(stream._gaps) < 10
+    assert len(stream._gaps.marks) < 10
 
 
 @pytest.mark.parametrize("method", ["standard", "tls", "optimized"])

@@ -161,3 +161,9 @@ ONES = np.ones((2, 3))
 def test_refusals(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_16_bit_sums_stay_exact_past_float64(monkeypatch):
+    monkeypatch.setattr("gramstream.kernels.cpu.products.MAX_SPANS", 1)
+    X = np.full((1, 5_000_001), 65535, np.uint16)
+    assert_array_equal(gram_column(X, X[0]), [5_000_001 * 65535**2])
