@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         mask = subtractor.apply(frame)
 
     figure = new_figure(11, 8.5)
-    top, middle, bottom = np.ravel(figure.subfigures(3))
+    top, middle, bottom = figure.subfigures(3, squeeze=False).ravel()
     circle, spectrum = top.subplots(1, 2, width_ratios=[1, 2])
     plot_eigenvalues(stream, circle)
     plot_spectrum(stream, spectrum)

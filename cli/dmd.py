@@ -187,7 +187,7 @@ def _tabulate(rows: Iterable[dict[str, Any]]) -> dict[str, np.ndarray]:
 def summary(fit: Results, windows: dict[str, np.ndarray], title: str) -> Any:
     """Return a figure of the last window's results, and of every window's frequencies."""
     figure = new_figure(13, 7, title)
-    top, bottom = np.ravel(figure.subfigures(2))
+    top, bottom = figure.subfigures(2, squeeze=False).ravel()
     circle, spectrum, history = top.subplots(1, 3)
     plot_eigenvalues(fit, circle)
     plot_spectrum(fit, spectrum)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from gramstream.dmd.expansion import Expansion
 from gramstream.dmd.history import SAMPLE, Window
 from gramstream.dmd.layout import unmasked
 from gramstream.dmd.options import AmplitudeMethod, Delays, Method, Options
+from gramstream.dmd.oversampling import reconsider
 from gramstream.dmd.record import Record
 from gramstream.dmd.results import Results, Separation
 from gramstream.kernels import combine
@@ -110,6 +112,8 @@ class DMD(Results):
             delays = options.delays_for(record, record.cheap_delays)
             if (delays + 1) * points < len(data):
                 fit = options.decompose(record, delays)
+                if self._may_average(data):
+                    fit = reconsider(fit, data, record, functools.partial(self._fit_array, data))
                 return fit, record.expansion(fit.weights)
         window: Window
         if points < min(len(data), SAMPLE) and not is_dask(data.array):
@@ -118,6 +122,20 @@ class DMD(Results):
             window = data.measured(options.rank_limit, self.center)
         fit = options.decompose(window, delays or options.delays_for(window))
         return fit, Expansion.of(data.snapshots(), data.layout, fit.weights, self.center)
+
+    def _may_average(self, data: Dataset) -> bool:
+        options = self.options
+        defaults = (options.delays, options.method, options.amplitude_method) == (
+            "auto",
+            "standard",
+            "window",
+        )
+        return defaults and data.clock.unbroken
+
+    def _fit_array(self, data: Dataset, X: np.ndarray) -> tuple[Decomposition, np.ndarray]:
+        weights = None if data.weights is None else data.weights.ravel()
+        fit, expansion = self._decompose(Dataset(X, weights=weights))
+        return fit, expansion.columns()
 
     @property
     def _fit(self) -> tuple[Decomposition, Expansion, float, bool]:

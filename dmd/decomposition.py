@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from typing import Literal, TypeAlias
 
@@ -44,7 +45,8 @@ class Decomposition:
         amplitude_method: str = "window",
     ) -> None:
         history = Window(history) if isinstance(history, Geometry) else history
-        self.clock, self.delays, self._optimized = history.clock, delays, method == "optimized"
+        self.clock, self.delays = history.clock, delays
+        self._own_modes = method != "optimized"  # whether the modes are the operator's
         if not history.clock.unbroken and not history.clock.pair_count(delays):
             raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
         pairs = history.pairs(delays)
@@ -75,10 +77,25 @@ class Decomposition:
 
     def _fit(self, history: History, amplitude_method: str) -> None:
         eigs = self._operator.eigs
-        if self._optimized and len(eigs):
+        if not self._own_modes and len(eigs):
             eigs, weights = self._optimize(history, self._operator.exact)
         else:
             weights = history.lift(self._operator.weights, self.delays)
+        self._finish(history, eigs, weights, amplitude_method)
+
+    def transferred(self, history: History, eigs: np.ndarray, weights: np.ndarray) -> Decomposition:
+        """Return these modes as ``weights`` in another history, where they have other ``eigs``."""
+        other = copy.copy(self)
+        vars(other).pop("weights", None)
+        other.clock, other._own_modes = history.clock, False
+        other._finish(history, eigs, weights, "window")
+        vars(other)["residuals"] = self.residuals[other._order]
+        return other
+
+    def _finish(
+        self, history: History, eigs: np.ndarray, weights: np.ndarray, amplitude_method: str
+    ) -> None:
+        """Find the amplitudes, then scale and sort the modes."""
         self.eigs, self._unscaled = eigs, weights
         overlaps = history.geometry.inner(weights, weights)
         amplitudes = np.array(
@@ -117,7 +134,7 @@ class Decomposition:
     @serial_blas
     def residuals(self) -> np.ndarray:
         """For each mode, how far the data are from multiplying it by its eigenvalue."""
-        if self._optimized:
+        if not self._own_modes:
             return self._operator.residuals_at(self.eigs)
         return self._operator.residuals()[self._order]
 
@@ -148,7 +165,7 @@ class Decomposition:
 
         def from_first_column(fast: bool) -> np.ndarray | None:
             first = history.clock.first_columns(self.delays)[number]
-            if first is None or self._optimized:
+            if first is None or not self._own_modes:
                 return None
             solve = operator.fast_amplitudes if fast else operator.first_amplitudes
             back = powers(self.eigs, -history.clock.steps[first : first + 1])[:, 0]

@@ -39,11 +39,11 @@ class Record:
         check_side(2 * self._size, "rows of paired channels")
         metric = np.diag(data.root_weights[:, 0]).astype(self._dtype)
         self.geometry: Geometry = CoordinateGeometry(metric, data.channels, 0.0)
-        self._mean = np.zeros((self._size, 1), self._dtype)
+        self.mean = np.zeros((self._size, 1), self._dtype)
         if center:
             total = self._correlate(_ones, None)[0]
             self._refuse_faults(total)
-            self._mean = total / len(data)
+            self.mean = total / len(data)
         self._stand_ins: np.ndarray = np.empty((0, 0))  # of the last call of `pairs`
 
     @property
@@ -53,12 +53,12 @@ class Record:
 
     def samples(self) -> Iterator[Window]:
         for start in sample_starts(len(self.clock)):
-            yield self._data.stretch(start, start + SAMPLE, self._center, self._mean)
+            yield self._data.stretch(start, start + SAMPLE, self._center, self.mean)
 
     def pairs(self, delays: int) -> Pairs:
         rows, floor = self._compress(delays + 1)
         firsts = [
-            (self._data.read(first, first + delays) - self._mean).T.ravel()
+            (self._data.read(first, first + delays) - self.mean).T.ravel()
             for first in self._firsts(delays)
         ]
         count, size = rows.shape[1], self._size
@@ -83,7 +83,7 @@ class Record:
         check_side(side, "rows of delayed channels")
         blocks, valid = data.in_time(), self.clock.reach >= depth
         # A constant channel, of the data's own size, lets the stand-ins lose their mean.
-        constant = float(np.abs(data.read(0, 1)).max() + np.abs(self._mean).max()) or 1.0
+        constant = float(np.abs(data.read(0, 1)).max() + np.abs(self.mean).max()) or 1.0
         constant *= self._center
 
         def gram_of(turn: np.ndarray | None) -> np.ndarray:
@@ -97,14 +97,14 @@ class Record:
         scaled = rows[: depth * self._size] * np.tile(data.root_weights, (depth, 1))
         floor = coordinate_floor(float(np.linalg.norm(scaled)), data.rounding)
         if constant:
-            rows = rows[:-1] - np.tile(self._mean, (depth, 1)) * (rows[-1] / constant)
+            rows = rows[:-1] - np.tile(self.mean, (depth, 1)) * (rows[-1] / constant)
         return rows, floor
 
     def correlate(
         self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice
     ) -> tuple[np.ndarray, np.ndarray]:
         correlations, overlaps, totals = self._correlate(waves, trajectory)
-        return correlations - self._mean * totals.conj(), overlaps
+        return correlations - self.mean * totals.conj(), overlaps
 
     def _correlate(self, waves: Callable[[np.ndarray], np.ndarray], part: slice | None) -> Any:
         function = functools.partial(_correlations, self._data.axis, waves)
@@ -121,7 +121,7 @@ class Record:
         coordinates = to_host(
             as_array(data.in_time().map(function, (len(dual),), self._dtype), "X")
         )
-        return basis, coordinates.T - dual @ self._mean
+        return basis, coordinates.T - dual @ self.mean
 
     def expansion(self, weights: np.ndarray) -> Expansion:
         """Return the vectors ``weights`` as sums of unit snapshots, in the data's kind of array."""
@@ -133,7 +133,7 @@ class Record:
             units = dask.array.from_array(units)
         elif on_gpu(data.array):
             units = data.array.queue.put(units)
-        mean = self._mean[:, 0] if self._center else None
+        mean = self.mean[:, 0] if self._center else None
         return Expansion(BlockSnapshots(Blocks(units, 1), 0), data.layout, weights, mean)
 
     def _refuse_faults(self, sums: np.ndarray) -> None:

@@ -91,7 +91,7 @@ class _LazySnapshots(BlockSnapshots):
         self.real = snapshots.dtype.kind != "c"
 
     @cached
-    def _blocks(self) -> Blocks:  # type: ignore[override]
+    def _blocks(self) -> Blocks:
         snapshots, part, device = self._source
         return _blocks(snapshots[part], device)
 

@@ -79,6 +79,17 @@ def test_delays_bring_no_noise_modes(rng, distance, channels, length):
     assert distance(DMD().fit(X).eigs, np.exp(1j * TONES), True) < 1e-3
 
 
+@pytest.mark.parametrize(("length", "period"), [(3000, 600), (20_000, 6000)])
+@pytest.mark.parametrize(("channels", "noise"), [(1, 1e-4), (1, 0.1), (3, 0.01)])
+def test_slow_signals_in_long_noisy_records(rng, distance, length, period, channels, noise):
+    tones = np.array([1, 2.3]) * 2 * np.pi / period
+    clean = standing(channels, np.arange(length), tones)
+    fit = DMD().fit(clean + noise * rng.standard_normal(clean.shape))
+    assert distance(fit.eigs, np.exp(1j * tones), True) < 0.02 * tones[0]
+    assert np.abs(fit.reconstructed_data - clean).max() < 0.01 + noise
+    assert fit.residuals.shape == (4,)
+
+
 def test_times_may_jitter_or_count_months(rng):
     y, t = np.cos(0.7 * np.arange(90)), np.arange(90)
     assert DMD().fit(y, times=t + rng.uniform(-0.1, 0.1, 90)).dt == pytest.approx(1, abs=0.003)

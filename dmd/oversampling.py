@@ -1,0 +1,52 @@
+"""A second opinion for long records whose signal is slow beside their noise.
+
+There, all the delays together span too little of a period. Averages of runs of snapshots hold
+the same modes, with less noise and a longer step, and so with eigenvalues raised to that length.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gramstream.dmd.dataset import Dataset
+from gramstream.dmd.decomposition import Decomposition
+from gramstream.dmd.history import SAMPLE, sample_starts
+from gramstream.dmd.record import Record
+
+RUN = 12  # snapshots in one average
+READ = RUN << 12  # snapshots read at a time
+
+
+def reconsider(
+    fit: Decomposition,
+    data: Dataset,
+    record: Record,
+    fit_array: Callable[[np.ndarray], tuple[Decomposition, np.ndarray]],
+) -> Decomposition:
+    """Return ``fit``, or the fit of the averages if that rebuilds the snapshots far better.
+
+    ``fit_array`` returns the decomposition and the modes of a ``(space, time)`` array.
+    """
+    misfit, roughness = _errors(fit, data, record)
+    if not misfit > roughness:  # which is twice the noise's energy, at least
+        return fit
+    whole = len(data) - len(data) % RUN
+    parts = (data.read(start, min(start + READ, whole)) for start in range(0, whole, READ))
+    coarse, modes = fit_array(np.hstack([p.reshape(len(p), -1, RUN).mean(axis=2) for p in parts]))
+    if not len(coarse.eigs) or (np.abs(np.angle(coarse.eigs)) == np.pi).any():  # not slow at all
+        return fit
+    other = coarse.transferred(record, coarse.eigs ** (1 / RUN), modes)
+    return other if _errors(other, data, record)[0] < misfit / 2 else fit
+
+
+def _errors(fit: Decomposition, data: Dataset, record: Record) -> np.ndarray:
+    """Return the squared misfit and the squared steps between snapshots, on a few stretches."""
+    totals = np.zeros(2)
+    for start in sample_starts(len(data)):
+        held = data.read(start, start + SAMPLE) - record.mean
+        with np.errstate(all="ignore"):
+            miss = held - fit.weights @ fit.dynamics(np.arange(start, start + SAMPLE))
+            totals += [np.linalg.norm(x * data.root_weights) ** 2 for x in (miss, np.diff(held))]
+    return totals
