@@ -30,7 +30,7 @@ def reconsider(
     ``fit_array`` returns the decomposition and the modes of a ``(space, time)`` array.
     """
     misfit, roughness = _errors(fit, data, record)
-    if not misfit > roughness:  # which is twice the noise's energy, at least
+    if not misfit > roughness / 4:  # white noise is six times as rough as it is strong
         return fit
     whole = len(data) - len(data) % RUN
     parts = (data.read(start, min(start + READ, whole)) for start in range(0, whole, READ))
@@ -42,11 +42,11 @@ def reconsider(
 
 
 def _errors(fit: Decomposition, data: Dataset, record: Record) -> np.ndarray:
-    """Return the squared misfit and the squared steps between snapshots, on a few stretches."""
+    """Return the squared misfit and squared second differences, on a few stretches."""
     totals = np.zeros(2)
     for start in sample_starts(len(data)):
         held = data.read(start, start + SAMPLE) - record.mean
         with np.errstate(all="ignore"):
             miss = held - fit.weights @ fit.dynamics(np.arange(start, start + SAMPLE))
-            totals += [np.linalg.norm(x * data.root_weights) ** 2 for x in (miss, np.diff(held))]
+            totals += [np.linalg.norm(x * data.root_weights) ** 2 for x in (miss, np.diff(held, 2))]
     return totals
