@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,8 @@ from gramstream.kernels.places import (
 )
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import serial_blas
+
+_SWELL = 4.0  # times the clip's variance, which new frames may reach
 
 
 class DynamicTexture(BaseEstimator):
@@ -71,6 +74,8 @@ class DynamicTexture(BaseEstimator):
     @serial_blas
     def fit(self, frames: Any, y: None = None) -> Self:
         """Identify the system from at least ``order + 2`` real frames of any shape, time first."""
+        if isinstance(frames, Iterator):
+            raise TypeError("frames are read more than once, so they must be an array or a list")
         order, frames = integer(self.order, "order"), as_array(frames, "frames")
         _check_frames(frames, order)
         place = choose_place(self.device, frames, frames.nbytes)
@@ -92,10 +97,12 @@ class DynamicTexture(BaseEstimator):
 
     @property
     def mean_(self) -> Any:
+        check_is_fitted(self, "order_")
         return self._render(np.eye(self.order_ + 1)[0])
 
     @property
     def components_(self) -> Any:
+        check_is_fitted(self, "order_")
         return self._render(np.eye(self.order_ + 1)[1:])
 
     @serial_blas
@@ -108,16 +115,32 @@ class DynamicTexture(BaseEstimator):
         check_is_fitted(self, "order_")
         n_frames = integer(n_frames, "n_frames", 0)
         out = self._place.result((n_frames, *self._shape), np.float64)
-        transition = self._stable_transition()
+        transition, covariance = self._tame_system()
         drive = np.tile(_offset(self.states_, transition), (n_frames, 1))
         if noise:
-            values, vectors = np.linalg.eigh(self.noise_covariance_)
+            values, vectors = np.linalg.eigh(covariance)
             root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
             drive += np.random.default_rng(random_state).standard_normal(drive.shape) @ root
         weights, state = np.ones((n_frames, self.order_ + 1)), self.states_[-1]
         for t in range(n_frames):
             weights[t, 1:] = state = transition @ state + drive[t]
         return self._render(weights, out)
+
+    def _tame_system(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return a transition and a noise covariance under which frames keep the clip's contrast.
+
+        With nearly as many states as frames, even a stable fit can swell manyfold. The estimate
+        of Yule and Walker then stands in, whose steady covariance is that of the states.
+        """
+        states, transition = self.states_, self._stable_transition()
+        spread = states.T @ states / len(states)
+        power, noise = transition, self.noise_covariance_
+        for _ in range(16):  # the variance after 1, 2, 4 … steps
+            if not np.trace(power @ spread @ power.T + noise) <= _SWELL * np.trace(spread):
+                transition = np.linalg.lstsq(states, np.vstack([states[1:], 0 * states[0]]))[0].T
+                return transition, spread - transition @ spread @ transition.T
+            power, noise = power @ power, noise + power @ noise @ power.T
+        return transition, self.noise_covariance_
 
     def _stable_transition(self) -> np.ndarray:
         """Shrink the eigenvalues that would grow or drift, and leave the others as they are."""

@@ -180,7 +180,7 @@ class _Aligner:
         frames = self.pyramid[level]
         canvas = frames.shape[1:] + np.ceil(np.ptp(path, axis=0))[::-1].astype(int) + 2
         stride = 1
-        while math.prod(lattice := passes.grid_shape(canvas.tolist(), stride)) > _SAMPLES:
+        while math.prod(lattice := _lattice(canvas.tolist(), stride)) > _SAMPLES:
             stride += 1
         samples = self._samples[: 3 * len(path) * math.prod(lattice)]
         shifts = path - path.max(axis=0) - 1
@@ -189,6 +189,12 @@ class _Aligner:
         rows = Rows.of(samples.reshape((3 * len(path), math.prod(lattice))))
         launch.products(self.place, rows, rows, self._gram)
         return to_host(self._gram)
+
+
+def _lattice(canvas: tuple[int, ...], stride: int) -> tuple[int, int]:
+    """Return a lattice that covers ``canvas``, in whole 16-byte loads for the Gram kernel."""
+    rows, columns = passes.grid_shape(canvas, stride)
+    return rows, columns + -columns % 4
 
 
 def _predict(gram: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:

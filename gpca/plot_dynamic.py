@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gramstream.gpca.plot_video import _axes
+from gramstream.dmd.plots import axes_or_new
 from gramstream.kernels.places import as_array, to_host
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def plot_modes(y: Any, labels: Any, ax: Axes | None = None) -> Axes:
         raise ValueError(
             f"y and labels must be vectors of one length, not {y.shape}, {labels.shape}"
         )
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.plot(y, color="0.8", linewidth=0.8)
     for mode in np.unique(labels[labels >= 0]):
         times = np.flatnonzero(labels == mode)
@@ -37,7 +37,7 @@ def plot_turning(history: Sequence[Mapping[int, np.ndarray]], ax: Axes | None = 
 
     ``history`` holds ``dict(zip(tracker.ids_, tracker.bases_))`` for each step.
     """
-    ax, labels = _axes(ax), sorted({label for step in history for label in step})
+    ax, labels = axes_or_new(ax), sorted({label for step in history for label in step})
     for label in labels:
         first = next(step[label] for step in history if label in step)
         angles = np.full(len(history), np.nan)

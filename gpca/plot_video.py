@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gramstream.dmd.plots import axes_or_new
 from gramstream.kernels.places import as_array, to_host
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def overlay(frame: Any, labels: Any) -> np.ndarray:
 
 def plot_textures(frame: Any, labels: Any, ax: Axes | None = None) -> Axes:
     """Show the labels of `segment_textures` or `TextureSegmenter` over a frame."""
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.imshow(overlay(frame, labels))
     ax.set_axis_off()
     return ax
@@ -44,7 +45,7 @@ def plot_textures(frame: Any, labels: Any, ax: Axes | None = None) -> Axes:
 
 def plot_dynamic_texture(texture: DynamicTexture, ax: Axes | None = None) -> Axes:
     """Show the eigenvalues of a fitted `DynamicTexture`, with the unit circle."""
-    ax, circle = _axes(ax), np.exp(1j * np.linspace(0, 2 * np.pi, 200))
+    ax, circle = axes_or_new(ax), np.exp(1j * np.linspace(0, 2 * np.pi, 200))
     ax.plot(circle.real, circle.imag, color="0.7", linewidth=1)
     ax.scatter(texture.eigenvalues_.real, texture.eigenvalues_.imag, zorder=3)
     ax.set(xlabel="Re λ", ylabel="Im λ", aspect="equal")
@@ -53,7 +54,7 @@ def plot_dynamic_texture(texture: DynamicTexture, ax: Axes | None = None) -> Axe
 
 def plot_flow(flow: np.ndarray, ax: Axes | None = None) -> Axes:
     """Show the position of the picture over time, from the steps of `texture_flow`."""
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.plot(np.vstack([[0, 0], np.cumsum(flow, axis=0)]), label=["right", "down"])
     ax.set(xlabel="frame", ylabel="shift (pixels)")
     ax.legend()
@@ -62,17 +63,9 @@ def plot_flow(flow: np.ndarray, ax: Axes | None = None) -> Axes:
 
 def plot_shots(novelty: np.ndarray, starts: np.ndarray, ax: Axes | None = None) -> Axes:
     """Show `shot_novelty`, with a mark at each cut of `segment_shots`."""
-    ax, cuts = _axes(ax), np.asarray(starts)[1:]
+    ax, cuts = axes_or_new(ax), np.asarray(starts)[1:]
     ax.plot(np.arange(1, len(novelty)), novelty[1:], linewidth=1)
     ax.plot(cuts, novelty[cuts], "v", label="cut")
     ax.set(xlabel="frame", ylabel="novelty", yscale="log")
     ax.legend()
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]

@@ -19,6 +19,7 @@ MAX_TEXTURES = 12
 N_DIRECTIONS = 4  # ways in which a region can be split
 
 _RIDGE = 1e-4  # descriptors are logarithms: differences under 1% mean nothing
+_LIGHTING = 0.1  # the same for the first, the size of the change, which light scales by a third
 _COHESION = 6.0  # nats that a cell pays for disagreeing with all its neighbours
 _MAX_EVIDENCE = 8.0  # nats that one cell can hold against a region
 _MIN_SHARE = 0.004  # of the grid; a smaller region has vanished
@@ -46,7 +47,7 @@ class Grid:
     def __init__(self, descriptors: np.ndarray) -> None:
         self._maps = descriptors - descriptors.mean(axis=(1, 2), keepdims=True)
         self._points = self._maps.reshape(len(descriptors), -1)
-        self._ridge = _RIDGE * np.eye(len(descriptors))
+        self._ridge = np.diag([_LIGHTING, *[_RIDGE] * (len(descriptors) - 1)])
         self._total = self._points @ self._points.T / self._points.shape[1] + self._ridge
 
     def whole(self) -> Regions:
@@ -99,8 +100,9 @@ class Grid:
         shares = regions.shares.reshape(len(regions), -1)
         weights = shares / shares.sum(axis=1, keepdims=True)
         means = weights @ self._points.T
+        ridge = _RIDGE * np.eye(len(self._points))  # lighting is already in each region's spread
         spreads = [
-            (self._points * weight) @ self._points.T - np.outer(mean, mean) + self._ridge
+            (self._points * weight) @ self._points.T - np.outer(mean, mean) + ridge
             for weight, mean in zip(weights, means, strict=True)
         ]
 

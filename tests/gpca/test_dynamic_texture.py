@@ -27,7 +27,7 @@ def assert_spectrum(texture, tolerance):
     np.testing.assert_allclose(np.sort_complex(texture.eigenvalues_), expected, atol=tolerance)
 
 
-@pytest.mark.parametrize(("count", "shape"), [(40, (7, 9)), (70, (6,))])
+@pytest.mark.parametrize(("count", "shape"), [(40, (6, 9)), (70, (6,))])
 def test_recovers_and_continues_a_system(move, host, rng, count, shape):
     frames = 100 + simulate(rng, count + 20, shape)
     texture = DynamicTexture(5).fit(move(frames[:count]))
@@ -85,6 +85,13 @@ def test_synthesis_stays_bounded(rng, kind, noise):
     assert abs(DynamicTexture(4).fit(frames).synthesize(20000)).max() < 20 * abs(frames).max()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_synthesis_keeps_the_contrast_with_nearly_as_many_states_as_frames(seed):
+    frames = np.random.default_rng(seed).standard_normal((40, 60))
+    frames[20] = frames[8] + 1e-3 * frames[20]  # one state, with two futures
+    assert DynamicTexture(38).fit(frames).synthesize(200).std() < 2 * frames.std()
+
+
 @pytest.mark.parametrize("level", [0, 0.3])
 def test_a_still_clip_has_no_states(level):
     texture = DynamicTexture(3).fit(np.full((9, 4, 5), level))
@@ -100,6 +107,7 @@ def test_refusals_keep_the_last_fit(rng):
     for frames, error, message in [
         (np.ones((6, 8)), ValueError, "at least 7 frames"),
         (np.full((9, 8), np.nan), ValueError, "NaN"),
+        (iter(np.ones((9, 8))), TypeError, "more than once"),
         (np.ones(9), ValueError, "shape"),
         (np.ones((9, 8), complex), TypeError, "real"),
         (np.broadcast_to(np.uint8(1), (9000, 9000)), ValueError, "limited to 8192"),

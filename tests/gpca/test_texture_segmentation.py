@@ -51,6 +51,12 @@ def test_two_textures_with_the_largest_first(move, host):
     assert (host(labels) == DISC).mean() > 0.98
 
 
+@pytest.mark.parametrize("light", [np.exp(X / 33), np.where(X > 66, 3, 1)])
+def test_uneven_light_does_not_draw_the_border(light):
+    labels = run(TextureSegmenter(2), light * scene(DISC)[:20])
+    assert right(labels[-1], DISC) > 0.95
+
+
 def test_agrees_with_the_reference():
     frames = scene(DISC)[:14, 10:50, :48]
     assert right(segment_textures(frames, 2), plain.segment_textures(frames, 2)) > 0.93
