@@ -6,7 +6,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from gramstream.gpca import arx_fit, arx_simulation, arx_stream
@@ -14,15 +13,17 @@ from gramstream.gpca.arx_fit import System
 from gramstream.gpca.arx_orders import Problem
 from gramstream.gpca.arx_signals import Signals, Terms, trajectories
 from gramstream.gpca.arx_stream import Stream
-from gramstream.kernels.checkpoint import Checkpointed
+from gramstream.gpca.dynamic_state import StreamingEstimator
 from gramstream.kernels.checks import integer, positive
-from gramstream.kernels.places import Device, as_array, check_device, to_host
+from gramstream.kernels.places import Device, check_device
 from gramstream.kernels.regression import GAUSSIAN_SCALE, Modes
 from gramstream.kernels.threads import serial_blas, uninterrupted
 
 METHODS = ("auto", "gradient")
 MAX_MODES = 16
 MAX_ORDER = 32
+_FIXED = "n_modes", "na", "nc", "offset", "direct", "max_order", "method", "mu", "memory"
+_LEARNED = "stream", "problem", "options", "past", "known"
 _CHECKED_AT = 500  # rows after which a stream first judges its excitation
 
 
@@ -30,7 +31,7 @@ class WeakExcitationWarning(UserWarning):
     """The data leave some coefficients of a `SwitchedARX` mode undetermined."""
 
 
-class SwitchedARX(Checkpointed, BaseEstimator):
+class SwitchedARX(StreamingEstimator):
     """Identify a system that switches among linear modes, without knowing when it switches.
 
     In mode ``i``, ``y[t] = Σⱼ a_[i, j] y[t-1-j] + Σⱼ c_[i, j] u[t-1-j] + direct_[i] u[t] +
@@ -105,11 +106,7 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         parts = trajectories(u, y)[0]
         longest = max((1, *part[0].shape)[-1] for part in parts)
         problem = self._checked(u is not None, longest // 5 or 1)
-        if longest <= problem.widest.lag:
-            raise ValueError(
-                f"trajectories of {longest} sample(s) are too few for these orders, which need "
-                f"at least {problem.widest.lag + 1}; time runs along the last axis"
-            )
+        _check_length(longest, problem.widest.lag)
         signals = Signals(u, y, self.device, problem.widest.lag)
         if self.method == "gradient":
             stream = self._advanced(self._empty(problem), signals, problem)
@@ -137,12 +134,6 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         due = (before // _CHECKED_AT).bit_length() < (stream.seen // _CHECKED_AT).bit_length()
         return self._commit(stream, signals, problem, check=due)
 
-    def reset(self) -> None:
-        """Forget all samples."""
-        with uninterrupted():
-            for name in [name for name in vars(self) if "_" in (name[0], name[-1])]:
-                delattr(self, name)
-
     @property
     def ready(self) -> bool:
         """Whether there have been enough samples for an estimate."""
@@ -154,6 +145,7 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         if (u is None) != (len(self._past) == 1):
             raise ValueError(f"the system was fitted {'with' if u is None else 'without'} an input")
         signals = Signals(u, y, self.device, system.terms.lag)
+        _check_length(int(signals.lengths.max()), signals.lag)
         return signals.export(signals.label(system.rows(signals), system.modes)[0])
 
     @serial_blas
@@ -186,10 +178,9 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         assert self._stream.system is not None
         return self._stream.system
 
-    def _fixed(self) -> list[Any]:
+    def _fixed(self) -> dict[str, Any]:
         """Return the options that a stream cannot change."""
-        options = self.n_modes, self.na, self.nc, self.offset, self.direct, self.max_order
-        return [*options, self.method, self.mu, self.memory]
+        return {name: getattr(self, name) for name in _FIXED}
 
     def _checked(self, has_input: bool, most: int = MAX_ORDER) -> Problem:
         check_device(self.device)
@@ -242,11 +233,13 @@ class SwitchedARX(Checkpointed, BaseEstimator):
                 "use a richer input, more samples, lower orders or fewer modes"
             )
             warnings.warn(message, WeakExcitationWarning, stacklevel=4)
+        changed = not self.ready or system is not self._stream.system
         with uninterrupted():
             self._known = min(signals.known + int(signals.lengths.min()), signals.lag)
             self._stream, self._problem, self._options = stream, problem, self._fixed()
             self._past, self.labels_, self.outliers_ = past, labels, outliers
-            self._publish()
+            if changed:
+                self._publish()
         return self
 
     def _publish(self) -> None:
@@ -263,31 +256,27 @@ class SwitchedARX(Checkpointed, BaseEstimator):
         self.direct_ = raw[:, end].copy() if terms.direct else np.zeros(len(raw))
         self.offset_ = raw[:, -1].copy() if terms.offset else np.zeros(len(raw))
 
-    def _state(self) -> dict[str, Any]:
-        state = self.get_params()
-        if hasattr(self, "_stream"):
-            held = self._stream, self._problem, self._options, self._past, self._known
-            state["held"], state["results"] = held, _on_host([self.labels_, self.outliers_])
-        return state
+    def _learned(self) -> dict[str, Any]:
+        return {name: getattr(self, f"_{name}") for name in _LEARNED}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        held, results = state.pop("held", None), state.pop("results", None)
-        for name, value in state.items():
-            setattr(self, name, value)
-        if held is not None:
-            (pool, system, *counts), (n, widest, free), self._options, self._past, self._known = (
-                held
-            )
-            if system is not None:
-                terms, units, modes, *rest = system
-                system = System(Terms(*terms), units, Modes(*modes), *rest)
-            self._stream, self._problem = (
-                Stream(pool, system, *counts),
-                Problem(n, Terms(*widest), free),
-            )
-            self.labels_, self.outliers_ = results
-            self._publish()
+    def _resume(self, learned: dict[str, Any]) -> None:
+        stream, problem = learned["stream"], learned["problem"]
+        if system := stream["system"]:
+            parts = {"terms": Terms(**system["terms"]), "modes": Modes(**system["modes"])}
+            system = System(**system | parts)
+        self._stream = Stream(**stream | {"system": system})
+        self._problem = Problem(problem["n"], Terms(**problem["widest"]), tuple(problem["free"]))
+        self._options, self._past = learned["options"], learned["past"]
+        self._known = learned["known"]
+        self._publish()
+
+
+def _check_length(longest: int, lag: int) -> None:
+    if longest <= lag:
+        raise ValueError(
+            f"trajectories of {longest} sample(s) are too few for these orders, which need "
+            f"at least {lag + 1}; time runs along the last axis"
+        )
 
 
 @serial_blas
@@ -303,9 +292,3 @@ def _filled(system: System, problem: Problem) -> System:
     if count >= (problem.n or 0):
         return system
     return system.ordered(np.pad(np.arange(count), (0, (problem.n or 0) - count)))
-
-
-def _on_host(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_on_host(item) for item in value]
-    return to_host(as_array(value, "result"))

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.arx_markov import best_chain, chain_likelihood, follow
-from gramstream.gpca.arx_orders import Problem, search_orders
-from gramstream.gpca.arx_search import EXACT, LEAST_NOISE, OVERLAP, Model, Search, maximise, pick
+from gramstream.gpca.arx_markov import Chain, chain_likelihood, follow, needed_chain
+from gramstream.gpca.arx_orders import Problem, search_orders, timed_orders
+from gramstream.gpca.arx_search import ALIKE, EXACT, LEAST_NOISE, Model, Search, maximise, pick
 from gramstream.gpca.arx_signals import MAX_MAGNITUDE, Signals, Terms
 from gramstream.kernels.places import to_host
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
 SAMPLE = 4096  # rows in which the modes are sought
-CHAIN_SAMPLE = 1 << 17  # rows to which overlapping modes are refitted
+CHAIN_SAMPLE = 1 << 17  # rows to which modes with a chain are refitted
 
 
 class System(NamedTuple):
@@ -25,7 +25,7 @@ class System(NamedTuple):
     units: np.ndarray  # (2, 2): the gain and shift of y, then of u
     modes: Modes
     least: float  # noise, at least
-    transitions: np.ndarray | None = None  # of modes that overlap
+    transitions: np.ndarray | None = None  # of modes that are told apart in time
 
     def search(self, columns: np.ndarray, widest: Terms) -> Search:
         """Return the search on raw ``columns`` of the ``widest`` orders."""
@@ -138,28 +138,40 @@ def identify(columns: np.ndarray, problem: Problem, start: System | None = None)
     if trial is None or not trial.search.exact(trial.model):
         trial = search_orders(columns, problem, least, guess)
     terms, search, model = trial
+    model, chain = _fewest(search, model, problem.n)
+    if chain is None:
+        return System(terms, units, model.modes, least)
+    terms, chain = timed_orders(columns, problem, least, terms, chain)
+    return System(terms, units, chain.modes, least, chain.transitions)
 
-    def described(model: Model) -> tuple[System, float]:
-        if search.exact(model) or search.gap(model.modes) > OVERLAP:
-            return System(terms, units, model.modes, least), model.length
-        chain = best_chain(search, model.modes)
-        length = min(model.length, model.count * search.price - chain.likelihood)
-        return System(terms, units, chain.modes, least, chain.transitions), length
 
-    # A mode that was asked for but has not shown would take rows and labels from the others.
-    system, length = described(model)
-    while model.count > 1 and (problem.n or system.transitions is not None):
+def _fewest(search: Search, model: Model, n: int | None) -> tuple[Model, Chain | None]:
+    """Return the model without surplus modes, and its chain if it needs one."""
+
+    def described(model: Model) -> tuple[Chain | None, float]:
+        chain = needed_chain(search, model)
+        timed = model.count * search.price - chain.likelihood if chain else math.inf
+        return chain, min(model.length, timed)
+
+    # Rounding grows with the signals, so two copies of one mode describe it better than one.
+    while model.modes.scales.max() < ALIKE and search.gap(model.modes) < 1:
         model = search.shrink(model)
+    # A mode that was asked for but has not shown would take rows and labels from the others.
+    chain, length = described(model)
+    best = model, chain
+    while model.count > 1 and (n or chain):
+        model, timed = search.shrink(model), chain is not None
         if model.length > length + search.size * math.log(model.count + 1):
             break  # more than any order in time could save
-        smaller, shorter = described(model)
-        if system.transitions is not None and smaller.transitions is None:
-            timed = model.count * search.price - chain_likelihood(search, model.modes)
-            shorter = min(shorter, timed)
-        if shorter > length:
+        chain, shorter = described(model)
+        if timed and not chain:
+            likelihood = chain_likelihood(search, model.modes)
+            shorter = min(shorter, model.count * search.price - likelihood)
+        if shorter <= length:
+            best, length = (model, chain), shorter
+        elif not chain:  # with one, several modes may yet be patches on the noise of a loud mode
             break
-        system, length = smaller, shorter
-    return system
+    return best
 
 
 def _units(columns: np.ndarray, terms: Terms) -> np.ndarray:

@@ -1,8 +1,10 @@
-"""Modes that lie within a few deviations of each other, told apart by their order in time.
+"""Modes that are told apart by their order in time: a Markov chain with learned transitions.
 
-One sample then says little about its mode, and separate noise levels would only model the shape
-of the noise. So these modes share one level, and follow a Markov chain whose transitions are
-learned. Switching without memory is the chain whose rows are equal.
+Within a few deviations of each other, one sample says little about its mode, and separate noise
+levels would only model the shape of the noise, so such modes share one unless they last. Modes
+farther apart need the chain if they last: the past then tells which one is on, and a mixture that
+ignores time exploits that with false coefficients. Switching without memory is the chain whose
+rows are equal.
 """
 
 from __future__ import annotations
@@ -14,9 +16,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from gramstream.gpca.arx_search import OUTLIER_DENSITY, Search, solve
+from gramstream.gpca.arx_search import OUTLIER_DENSITY, OVERLAP, Model, Search, solve
 from gramstream.kernels.cpu.switching import smooth
-from gramstream.kernels.regression import FREEDOM, Modes
+from gramstream.kernels.regression import Modes
+
+#: The `Search.gap` above which each sample shows its mode, and time adds nothing.
+CLEAR = 16.0
+LASTING = 0.05  # nats a row that the order in time must save, if modes do not overlap
+STAYING = 0.9  # the least chance that a mode which lasts is still on at the next sample
 
 
 class Chain(NamedTuple):
@@ -28,17 +35,46 @@ class Chain(NamedTuple):
     likelihood: float
 
 
-def best_chain(search: Search, modes: Modes) -> Chain:
+def needed_chain(search: Search, model: Model) -> Chain | None:
+    """Return the chain of ``model``'s modes, or None if they are as well fitted without one."""
+    gap = math.inf if search.exact(model) else search.gap(model.modes)
+    if gap <= OVERLAP:
+        return _with_own_noises(search, _best_chain(search, model.modes))
+    least = model.sums.likelihood + LASTING * search.size
+    if gap > CLEAR or chain_likelihood(search, model.modes) < least:
+        return None
+    return follow(search, model.modes, _sticky(model.count), 80)
+
+
+def _with_own_noises(search: Search, chain: Chain) -> Chain:
+    """Give each mode its own noise level if that pays, and all last long enough to show it."""
+    if chain.transitions.diagonal().min() < STAYING:
+        return chain
+    uneven = chain.modes._replace(scales=search.fitted(chain.shares).scales)
+    rival = follow(search, uneven, chain.transitions, 20)
+    return rival if rival.likelihood > chain.likelihood + LASTING / 2 * search.size else chain
+
+
+def _sticky(count: int) -> np.ndarray:
+    return 0.9 * np.eye(count) + 0.1 / count
+
+
+def _best_chain(search: Search, modes: Modes) -> Chain:
     """Return the likeliest chain found with as many modes as ``modes``, which is one guess."""
     count = len(modes.scales)
-    sticky = 0.9 * np.eye(count) + 0.1 / count
+    sticky = _sticky(count)
     guesses = [(modes, np.tile(modes.priors, (count, 1)) / modes.priors.sum()), (modes, sticky)]
     for key in _keys(search):
         groups = np.argsort(np.argsort(key)) * count // len(key)
         guesses.append((search.fitted(1.0 * (groups == np.arange(count)[:, None])), sticky))
-    field = [follow(search, *guess, 8) for guess in guesses]
+    field = [follow(search, _one_noise(guess), moves, 8) for guess, moves in guesses]
     field = sorted(field, key=lambda chain: -chain.likelihood)[:2]
     return max((follow(search, *chain[:2], 80) for chain in field), key=lambda c: c.likelihood)
+
+
+def _one_noise(modes: Modes) -> Modes:
+    scale = math.sqrt(modes.priors @ modes.scales**2 / modes.priors.sum())
+    return modes._replace(scales=np.full_like(modes.scales, scale))
 
 
 def chain_likelihood(search: Search, modes: Modes) -> float:
@@ -58,10 +94,11 @@ def _keys(search: Search) -> Iterator[np.ndarray]:
 
 
 def follow(search: Search, modes: Modes, transitions: np.ndarray, steps: int) -> Chain:
-    """Return the chain after up to ``steps`` of expectation and maximisation."""
-    count, before = len(transitions), -math.inf
-    scale = math.sqrt(modes.priors @ modes.scales**2 / modes.priors.sum())
-    modes = modes._replace(scales=np.full(count, scale))
+    """Return the chain after up to ``steps`` of expectation and maximisation.
+
+    Modes that come with one noise level keep sharing it.
+    """
+    count, before, shared = len(transitions), -math.inf, not np.ptp(modes.scales)
     for step in range(steps + 1):
         own = search.densities(modes._replace(priors=np.ones(count)))
         shares, moves, likelihood = smooth(own + modes.floor, transitions)
@@ -69,13 +106,15 @@ def follow(search: Search, modes: Modes, transitions: np.ndarray, steps: int) ->
             break
         inliers = shares * own / (own + modes.floor)
         residuals = search.y - modes.coefficients @ search.x
-        weights = inliers * (FREEDOM + 1) / (FREEDOM + (residuals / scale) ** 2)
+        weights = inliers * search.trust(modes)
         weighted = search.x * weights[:, None]
         change = solve(weighted @ search.x.T, np.einsum("kds,ks->kd", weighted, residuals))
-        squares = (weights * (residuals - change @ search.x) ** 2).sum()
-        scale = max(math.sqrt(squares / (weights.sum() + 1e-9)), search.least)
+        axis = None if shared else 1
+        squares = (weights * (residuals - change @ search.x) ** 2).sum(axis)
+        # One more row of the old noise keeps a mode without rows from collapsing.
+        scales = np.sqrt((squares + modes.scales**2) / (weights.sum(axis) + 1)).clip(search.least)
         floor = OUTLIER_DENSITY * (search.size - inliers.sum() + 0.1) / search.size
         priors = (shares.sum(axis=1) + 0.1) / search.size
-        modes = Modes(modes.coefficients + change, np.full(count, scale), priors, floor)
+        modes = Modes(modes.coefficients + change, scales, priors, floor)
         transitions, before = (moves + 0.1) / (moves + 0.1).sum(axis=1, keepdims=True), likelihood
     return Chain(modes, transitions, shares, likelihood)

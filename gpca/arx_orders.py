@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramstream.gpca.arx_markov import Chain, follow
 from gramstream.gpca.arx_search import LEAST_NOISE, Model, Search, solve
 from gramstream.gpca.arx_signals import Terms
 from gramstream.kernels.regression import Modes, Rows, mode_sums
@@ -29,6 +30,11 @@ class Problem(NamedTuple):
         ranges = [range(0 if free else most, most + 1) for most, free in limits]
         allowed = [self.widest._replace(na=na, nc=nc) for na, nc in itertools.product(*ranges)]
         return sorted((terms for terms in allowed if terms.width), key=lambda terms: terms.width)
+
+    def supported(self, rows: int) -> list[Terms]:
+        """Return the orders that so many rows can judge, or else the lowest."""
+        orders = self.orders()
+        return [terms for terms in orders if 3 * self.needed(terms) <= rows] or orders[:1]
 
     def needed(self, terms: Terms | None = None) -> int:
         """Return the fewest rows that overdetermine the modes."""
@@ -55,8 +61,7 @@ def search_orders(
 
     ``columns`` have the widest orders, and noise of at least ``least``.
     """
-    allowed = problem.orders()
-    allowed = [t for t in allowed if 3 * problem.needed(t) <= columns.shape[1]] or allowed[:1]
+    allowed = problem.supported(columns.shape[1])
     low = [t for t in allowed if all(np.array(t[:2])[[*problem.free]] <= FIRST_ORDER)]
     terms, start = guess if guess and guess[0] in allowed else (low[-1], None)
     tried: set[Terms] = set()
@@ -115,13 +120,37 @@ def _fixed_rows(
     mixing[:, -1, trial.terms.within(widest)[:-1]] = modes.coefficients
     sums = mode_sums(Rows.of(columns), modes._replace(coefficients=mixing[:, -1, :-1])).scatters
     grams, counts = mixing @ sums[:, :-1, :-1] @ mixing.swapaxes(1, 2), sums[:, -1, -1]
-    outputs, fits = grams[:, -1, -1].clip(0), {}
+    return _fits(grams, counts, widest, candidates, modes)
+
+
+def timed_orders(
+    columns: np.ndarray, problem: Problem, least: float, terms: Terms, chain: Chain
+) -> tuple[Terms, Chain]:
+    """Return the orders that suit the rows of each mode of ``chain``, and the chain with them."""
+    widest, allowed = problem.widest, problem.supported(columns.shape[1])
+    for _ in range(ROUNDS if len(allowed) > 1 else 0):
+        weights = chain.shares * Search(columns[terms.within(widest)]).trust(chain.modes)
+        grams = (columns * weights[:, None]) @ columns.T
+        fits = _fits(grams, weights.sum(axis=1), widest, allowed, chain.modes)
+        best, (_, modes) = min(fits.items(), key=lambda item: item[1][0])
+        if best == terms:
+            break
+        terms, modes = best, modes._replace(scales=chain.modes.scales)
+        chain = follow(Search(columns[terms.within(widest)], least), modes, chain.transitions, 80)
+    return terms, chain
+
+
+def _fits(
+    grams: np.ndarray, counts: np.ndarray, widest: Terms, candidates: list[Terms], modes: Modes
+) -> dict[Terms, tuple[float, Modes]]:
+    """Return the length and the refitted ``modes`` for each of the orders, from Gram matrices."""
+    outputs, fits, price = grams[:, -1, -1].clip(0), {}, len(grams) * math.log(counts.sum() + 2)
     for terms in candidates:
         used = terms.within(widest)[:-1]
         coefficients = solve(grams[:, used[:, None], used], grams[:, used, -1])
         squares = (outputs - (coefficients * grams[:, used, -1]).sum(axis=1)).clip(0)
         squares = (squares + 1e-11 * outputs + 1e-200) / np.maximum(counts - len(used), 1)
-        length = counts @ np.log(squares) / 2 + count * len(used) * math.log(columns.shape[1])
+        length = counts @ np.log(squares) / 2 + price * len(used)
         scales = np.sqrt(squares).clip(LEAST_NOISE, 1e6)
         fits[terms] = length, modes._replace(coefficients=coefficients, scales=scales)
     return fits

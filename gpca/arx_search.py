@@ -150,7 +150,8 @@ class Search:
         if gap > OVERLAP:
             # One plane can hold the steady states of several modes, yet have no row of its own.
             near = abs(self.y - modes.coefficients @ self.x) < 4 * modes.scales[:, None]
-            counts = (near & (near.sum(axis=0) == 1)).sum(axis=1) - 0.01 * counts
+            rivals = 1.0 * (modes.scales < 1.4 * modes.scales[:, None])  # a louder mode is none
+            counts = (near & (rivals @ near == 1)).sum(axis=1) - 0.01 * counts
         return bool(thin.all() and counts.min() > 1.5 * self.width + 2 and gap > 1)
 
     def _tidy(self, model: Model) -> bool:
@@ -179,6 +180,11 @@ class Search:
         """Return the ``(n, S)`` density of each row in each mode, times the mode's prior."""
         z = (self.y - modes.coefficients @ self.x) / modes.scales[:, None]
         return (PEAK * modes.priors / modes.scales)[:, None] * _bell(z)
+
+    def trust(self, modes: Modes) -> np.ndarray:
+        """Return the ``(n, S)`` weight of each row in a fit of each mode that owned it."""
+        z = (self.y - modes.coefficients @ self.x) / modes.scales[:, None]
+        return np.asarray((FREEDOM + 1) / (FREEDOM + np.minimum(z * z, 1e30)))
 
     def shares(self, modes: Modes) -> np.ndarray:
         """Return the ``(n, S)`` probability that each row belongs to each mode."""

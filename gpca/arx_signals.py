@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -35,8 +36,7 @@ class Terms(NamedTuple):
 
     def taps(self) -> np.ndarray:
         """Return each entry's channel and lag. The constant reads ``y`` with a gain of zero."""
-        past = [(0, j + 1) for j in range(self.na)] + [(1, j + 1) for j in range(self.nc)]
-        return np.array([*past, *[(1, 0)] * self.direct, *[(0, 0)] * (1 + self.offset)], np.int64)
+        return _taps(self)
 
     def units(self, of_y: Any = (1.0, 0.0), of_u: Any = (1.0, 0.0)) -> np.ndarray:
         """Return each entry's gain and shift, from those of the two signals."""
@@ -47,6 +47,12 @@ class Terms(NamedTuple):
         """Return where this row's entries lie in a row of higher orders."""
         rest = range(wider.na + wider.nc, wider.width + 1)
         return np.array([*range(self.na), *range(wider.na, wider.na + self.nc), *rest])
+
+
+@functools.lru_cache(64)
+def _taps(terms: Terms) -> np.ndarray:
+    past = [(0, j + 1) for j in range(terms.na)] + [(1, j + 1) for j in range(terms.nc)]
+    return np.array([*past, *[(1, 0)] * terms.direct, *[(0, 0)] * (1 + terms.offset)], np.int64)
 
 
 def trajectories(u: Any, y: Any) -> tuple[list[tuple[Array, ...]], bool]:
@@ -93,8 +99,8 @@ class Signals:
         parts, self._listed = trajectories(u, y)
         self.lag, self.known, self._shapes = lag, known, [part[0].shape for part in parts]
         self._grids = [(math.prod(shape[:-1]), (1, *shape)[-1]) for shape in self._shapes]
-        self.lengths = np.repeat([n for _, n in self._grids], [p for p, _ in self._grids])
-        self._ends = np.cumsum(self.lengths + lag)
+        self.lengths = np.array([n for _, n in self._grids]).repeat([p for p, _ in self._grids])
+        self._ends = (self.lengths + lag).cumsum()
         channels, size = len(parts[0]), int(self._ends[-1])
         if past is None:
             past = np.zeros((channels, len(self.lengths), lag))
@@ -112,7 +118,9 @@ class Signals:
                 self.place.copy(past[channel, row : row + len(grid)], grid[:, :lag])
                 self.place.copy(part[channel].reshape((len(grid), -1)), grid[:, lag:])
                 row += len(grid)
-        if not magnitude(self.values.reshape((channels * size, 1))) <= MAX_MAGNITUDE:
+        flat = self.values.reshape((channels * size, 1))
+        few = self.place is HOST and size <= RUN  # too few to repay a kernel's call
+        if not (abs(flat).max() if few else magnitude(flat)) <= MAX_MAGNITUDE:
             for channel in range(channels):
                 _check_values(magnitude(self.values[channel][:, None]), "yu"[channel])
 
@@ -144,7 +152,7 @@ class Signals:
 
     def times(self, terms: Terms, most: float = math.inf) -> np.ndarray:
         """Return the positions of all whole rows, or of ``most`` in runs spread over them."""
-        ends = np.cumsum(self.counts(terms))
+        ends = self.counts(terms).cumsum()
         total = int(ends[-1])
         if total <= most:
             numbers = np.arange(total)
@@ -152,7 +160,7 @@ class Signals:
             edges = np.linspace(0, total, int(most) // RUN + 1).astype(np.int64)
             starts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - RUN + 1)
             numbers = (starts[:, None] + np.arange(RUN)).ravel()
-        return numbers + (self._ends - ends)[np.searchsorted(ends, numbers, "right")]
+        return numbers + (self._ends - ends)[ends.searchsorted(numbers, "right")]
 
     def columns(self, terms: Terms, times: np.ndarray) -> np.ndarray:
         """Return the rows at ``times`` as ``(width + 1, len(times))`` host columns."""

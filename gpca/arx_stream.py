@@ -41,8 +41,8 @@ class Stream(NamedTuple):
 def advance(stream: Stream, signals: Signals, problem: Problem, memory: int) -> Stream:
     """Return the state after ``signals``, of which a long block gives only a sample."""
     widest, system = problem.widest, stream.system
-    count, times = int(signals.counts(widest).sum()), signals.times(widest, SAMPLE)
-    if system is not None and len(times) < count:
+    times = signals.times(widest, SAMPLE)
+    if system is not None and len(times) == SAMPLE < signals.counts(widest).sum():
         odd = unexplained(signals, system, widest)
         times = np.union1d(times, odd[:: len(odd) // memory + 1])
     rows = signals.columns(widest, times)

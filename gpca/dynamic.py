@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from gramstream.gpca import dynamic_scene, recursion
 from gramstream.gpca.algebra import unit_rows
-from gramstream.gpca.dynamic_filter import Filters
-from gramstream.gpca.dynamic_pool import Pool, Watch
 from gramstream.gpca.dynamic_scene import MAX_TRACKED, Scene
-from gramstream.kernels.checkpoint import Checkpointed
+from gramstream.gpca.dynamic_state import StreamingEstimator
 from gramstream.kernels.checks import integer, positive
 from gramstream.kernels.indexing import rename, take_rows
-from gramstream.kernels.places import Array, Device, Place, as_array, choose_place, to_host
+from gramstream.kernels.places import Array, Device, Place, as_array, choose_place
 from gramstream.kernels.points import as_points
 from gramstream.kernels.sampling import magnitude
 from gramstream.kernels.subspaces import assign, subspace_distances
@@ -31,7 +28,14 @@ MAX_DIMENSION = 1024
 MAX_MAGNITUDE = 1e60
 
 
-class DynamicGPCA(Checkpointed, BaseEstimator):
+class _Polynomial(NamedTuple):
+    """The state of the gradient method."""
+
+    coefficients: np.ndarray
+    normals: np.ndarray  # of its factors, in the order of their labels
+
+
+class DynamicGPCA(StreamingEstimator):
     """Follow subspaces that move, from the points of one time step after another.
 
     A step may bring one point or millions, on the host or on a GPU, and takes time linear in
@@ -75,8 +79,8 @@ class DynamicGPCA(Checkpointed, BaseEstimator):
     [0, 1]
     """
 
-    _held: Any  # a `Scene`, or the gradient method's polynomial and normals
-    _options: list[Any]
+    _model: Any  # a `Scene` or a `_Polynomial`
+    _options: dict[str, Any]
 
     def __init__(
         self,
@@ -94,42 +98,33 @@ class DynamicGPCA(Checkpointed, BaseEstimator):
     def partial_fit(self, X: Any, y: Any = None) -> DynamicGPCA:
         """Take one time step: ``(N, D)`` points, possibly none, or one point. ``y`` is unused."""
         place, X, scale = self._points(X)
-        n, dims = options = self._checked(X.shape[1])
-        started = hasattr(self, "n_steps_")
-        if started and [*options, self.method] != self._options:
+        n, dims = self._checked(X.shape[1])
+        options = {"n_subspaces": n, "dims": dims, "method": self.method}
+        if options != getattr(self, "_options", options):
             raise ValueError("the options changed during the stream; call reset first")
-        state: Any
+        model: Any = getattr(self, "_model", None)
         if self.method == "gradient":
-            state = _descended(self._held if started else None, X, n or 1, self.mu)
-            bases = [_complement(normal[:, None]) for normal in state[1]]
-            ids, limits = np.arange(len(bases), dtype=np.int32), np.full(len(bases), np.inf)
+            model, limits = _descended(model, X, n or 1, self.mu), np.full(n or 1, np.inf)
         else:
-            scene = self._held if started else Scene.empty(X.shape[1])
-            state, limits = dynamic_scene.advance(scene, X, scale, n, dims)
-            bases, ids = state.filters.columns(), state.records["id"].copy()
+            scene = model or Scene.empty(X.shape[1])
+            model, limits = dynamic_scene.advance(scene, X, scale, n, dims)
+        bases, ids = _subspaces(model)
         results = _labelled(place, X, bases, ids, limits)
         with uninterrupted():
-            self._held, self._options = state, [*options, self.method]
-            self._publish(
-                bases, ids, limits, *results, getattr(self, "n_steps_", 0) + 1, X.shape[1]
-            )
+            self._model, self._options, self.n_features_in_ = model, options, X.shape[1]
+            self.labels_, self.outliers_ = results
+            self.n_steps_: int = getattr(self, "n_steps_", 0) + 1
+            self._publish(bases, ids, limits)
         return self
 
-    def _publish(self, bases: list[np.ndarray], *rest: Any) -> None:
-        self.ids_, self.limits_, self.labels_, self.outliers_, self.n_steps_ = rest[:-1]
-        self.bases_, self.n_subspaces_, self.n_features_in_ = bases, len(bases), rest[-1]
+    def _publish(self, bases: list[np.ndarray], ids: np.ndarray, limits: np.ndarray) -> None:
+        self.bases_, self.ids_, self.limits_, self.n_subspaces_ = bases, ids, limits, len(bases)
         self.dims_ = np.array([basis.shape[1] for basis in bases], int)
 
     @property
     def normals_(self) -> list[np.ndarray]:
         """Computed when read, since each has about ``D²`` entries."""
         return [_complement(basis) for basis in self.bases_]
-
-    def reset(self) -> None:
-        """Forget all steps."""
-        with uninterrupted():
-            for name in [name for name in vars(self) if "_" in (name[0], name[-1])]:
-                delattr(self, name)
 
     def predict(self, X: Any) -> Any:
         """Return the ``(N,)`` label of each point's nearest subspace, without taking a step."""
@@ -181,25 +176,24 @@ class DynamicGPCA(Checkpointed, BaseEstimator):
             raise ValueError('method="gradient" needs n_subspaces, and follows only hyperplanes')
         return n, dims
 
-    def _state(self) -> dict[str, Any]:
-        state = self.get_params()
-        if hasattr(self, "n_steps_"):
-            flags = [to_host(as_array(each, "result")) for each in (self.labels_, self.outliers_)]
-            sizes = self.n_steps_, self.n_features_in_
-            state["results"] = [self.bases_, self.ids_, self.limits_, *flags, *sizes]
-            state["held"], state["options"] = self._held, self._options
-        return state
+    def _learned(self) -> dict[str, Any]:
+        sizes = {"steps": self.n_steps_, "dimension": self.n_features_in_}
+        return {"model": self._model, "options": self._options, "limits": self.limits_, **sizes}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, state[name])
-        if "held" in state:
-            self._held, self._options = state["held"], state["options"]
-            if self._options[-1] == "auto":
-                filters, records, near, far, watch, *rest = self._held
-                parts = Filters(*filters), records, Pool(*near), Pool(*far), Watch(*watch)
-                self._held = Scene(*parts, *rest)
-            self._publish(*state["results"])
+    def _resume(self, learned: dict[str, Any]) -> None:
+        fields, self._options = learned["model"], learned["options"]
+        gradient = self._options["method"] == "gradient"
+        self._model = _Polynomial(**fields) if gradient else Scene.from_fields(fields)
+        self.n_steps_, self.n_features_in_ = learned["steps"], learned["dimension"]
+        self._publish(*_subspaces(self._model), learned["limits"])
+
+
+def _subspaces(model: Scene | _Polynomial) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the bases and their labels."""
+    if isinstance(model, Scene):
+        return model.filters.columns(), model.records["id"].copy()
+    bases = [_complement(normal[:, None]) for normal in model.normals]
+    return bases, np.arange(len(bases), dtype=np.int32)
 
 
 def _labelled(
@@ -221,7 +215,7 @@ def _complement(columns: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(columns, "complete")[0][:, columns.shape[1] :])
 
 
-def _descended(state: Any, X: Array, n: int, mu: float) -> tuple[np.ndarray, np.ndarray]:
+def _descended(state: _Polynomial | None, X: Array, n: int, mu: float) -> _Polynomial:
     """Return the polynomial after a gradient step, and its factors' normals in their old order."""
     dimension = X.shape[1]
     polynomial, before = state or (
@@ -229,11 +223,11 @@ def _descended(state: Any, X: Array, n: int, mu: float) -> tuple[np.ndarray, np.
         np.eye(dimension)[[-1] * n],
     )
     if not len(X):
-        return polynomial, before
+        return _Polynomial(polynomial, before)
     with np.errstate(over="ignore", invalid="ignore"):
         polynomial = recursion.gradient_step(polynomial, recursion.embedded_gram(X, n), mu)
     if not np.isfinite(polynomial).all():
         raise ValueError(f"X overflows a polynomial of degree {n}; rescale it")
     some = unit_rows(take_rows(X, np.arange(0, len(X), len(X) // 16 + 1)))
     normals = unit_rows(recursion.factor_normals(polynomial, n, some))
-    return polynomial, normals[linear_sum_assignment(-abs(before @ normals.T))[1]]
+    return _Polynomial(polynomial, normals[linear_sum_assignment(-abs(before @ normals.T))[1]])

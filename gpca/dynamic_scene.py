@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -60,6 +60,12 @@ class Scene(NamedTuple):
     def empty(cls, dimension: int) -> Scene:
         pool = Pool(np.zeros((0, dimension)), np.zeros(0, np.int64), np.zeros(0, np.int32))
         return cls(Filters.none(dimension), np.zeros(0, RECORD), pool, pool, Watch(), [])
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Scene:
+        """Return the scene whose fields, and those of its parts, are given by name."""
+        parts = {"filters": Filters, "explained": Pool, "unexplained": Pool, "watch": Watch}
+        return cls(**fields | {name: kind(**fields[name]) for name, kind in parts.items()})
 
     def pick(self, which: np.ndarray) -> Scene:
         return self._replace(filters=self.filters.pick(which), records=self.records[which])
@@ -154,9 +160,9 @@ def _supported(
     records["recent"] += min(size / 25, 1) * (counts / size - records["recent"])
     pace = min(size / 300, 0.1) * np.where(records["starved"], 0.1, 1)
     records["usual"] += pace * (counts / size - records["usual"])
-    records["hidden"] = (records["hidden"] + 1) * np.tril(
-        _inside(filters, filters, energy), -1
-    ).any(axis=1)
+    older = records["id"] < records["id"][:, None]
+    hidden = (_inside(filters, filters, energy) & older).any(axis=1)
+    records["hidden"] = (records["hidden"] + 1) * hidden
     return records
 
 

@@ -105,5 +105,5 @@ def take_columns(rows: Rows, times: np.ndarray) -> np.ndarray:
     channels, length = rows.signals.shape
     cells = rows.taps[:, :1] * length + times - rows.taps[:, 1:]
     flat = rows.signals.reshape((channels * length, 1))
-    values = take_rows(flat, cells.ravel())
+    values = flat[cells] if isinstance(flat, np.ndarray) else take_rows(flat, cells.ravel())
     return np.asarray(values.reshape(cells.shape) * rows.units[:, :1] + rows.units[:, 1:])

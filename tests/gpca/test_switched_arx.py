@@ -131,6 +131,26 @@ def test_rounding_makes_no_modes():
     assert error(SwitchedARX(None, 2, 2).fit(np.float32(u), np.float32(y)), a, c) < 1e-7
 
 
+def test_rounding_does_not_double_a_mode(rng):
+    a, c = np.array([[1.2, -0.5], [0.3, 0.4]]), np.array([[0.5, 0.2], [-1, 0.6]])
+    u = rng.normal(size=1500)
+    y = respond(a, c, rng.integers(2, size=1500), u, 0 * u)
+    assert error(SwitchedARX().fit(np.float32(u), np.float32(y)), a, c) < 1e-6
+
+
+@pytest.mark.parametrize("noises", [(1, 1), (0.2, 1), (1, 0.5)])
+def test_lasting_modes_in_loud_noise_get_no_false_terms(rng, noises):
+    a, c, modes = (
+        np.array([[1.5, -0.8], [-0.5, -0.3]]),
+        np.zeros((2, 0)),
+        np.arange(2000) // 200 % 2,
+    )
+    y = respond(a, c, modes, np.zeros(2000), rng.normal(0, np.take(noises, modes)))
+    model = SwitchedARX(max_order=4).fit(None, y)
+    assert error(model, a, c) < 0.08
+    assert_allclose(model.noise_[numbers(model, a, c)], noises, rtol=0.1)
+
+
 def test_order_in_time_separates_modes_within_the_noise(rng):
     a, c = np.array([[0.5], [0.6]]), np.array([[1.0], [0.8]])
     u, modes = rng.normal(size=4000), scenes.switching(rng, 2, 4000, "dwell")
@@ -233,6 +253,7 @@ def test_checkpoints_resume_bit_for_bit(tmp_path, options, stop):
         (lambda m, u, y: m.update([], []), "no samples"),
         (lambda m, u, y: m.fit(u[:8], y[:8]), "too few samples"),
         (lambda m, u, y: m.fit(u[:2], y[:2]), "too few"),
+        (lambda m, u, y: m.predict(u[:, None], y[:, None]), "last axis"),
         (lambda m, u, y: m.fit(0 * u, 0 * y), "nonzero"),
         (lambda m, u, y: m.fit(None, y), "u is None"),
         (lambda m, u, y: m.simulate(u, y[:1]), "initial"),
