@@ -16,6 +16,12 @@ from gramstream.reference import subspaces as plain_subspaces
 def cases() -> Iterator[Case]:
     yield from _cases_of("float32", 1e-6)
     yield from _cases_of("float64", 1e-13)
+    X = np.random.default_rng(0).standard_normal((16_001, 5))
+    yield Case(
+        "veronese_gram, many points",
+        lambda move: polynomials.veronese_gram(move(X), 3),
+        plain_polynomials.veronese_gram(X, 3),
+    )
 
 
 def _cases_of(dtype: str, tolerance: float) -> Iterator[Case]:

@@ -3,6 +3,7 @@
 A block owns a square patch of the staircase of distinct moments (see `monomials.Pairing`). It
 builds the patch's monomials for a tile of points in shared memory, and multiplies them like a
 matrix product, with 4 × 4 sums a thread. A small patch leaves threads to split the tile's points.
+Many points in few dimensions go to `register_moments` instead.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.kernels import monomials
+from gramstream.kernels.cuda import register_moments as registers
 from gramstream.kernels.cuda.array import DeviceArray
 from gramstream.kernels.cuda.queue import SCRATCH_BYTES, Queue
 from gramstream.kernels.cuda.reduce import add_partials
@@ -26,6 +28,7 @@ EACH = SIDE * SIDE  # sums in a thread, and values that it adds to a tile
 EDGES = (8, 16, 32, 64)  # of a patch
 SHARED = (EACH + 2) * THREADS  # two values a point keep threads in different banks
 BLOCKS = 1024  # enough for any GPU, and fixed so that sums are the same on all
+MAX_UNROLLED = 6000  # moments, for the time that their kernel takes to compile
 
 
 @functools.cache
@@ -144,21 +147,26 @@ def moment_matrices(
 
     ``embedding`` is ``(dimension, degree, scaled)``, and ``grouping`` ``(labels, skip, centres)``.
     """
-    shape, groups = embedding[:2], len(out)
-    edge, moments = _edge(*shape), monomials.monomial_count(shape[0], 2 * shape[1])
-    patches = resident(queue, _patches, *shape, edge)
-    blocks = groups * len(patches)
-    tiles = -(-len(X) * 2 * edge // (EACH * THREADS))
-    parts = max(min(-(-BLOCKS // blocks), tiles, SCRATCH_BYTES // (8 * groups * moments) - 1), 1)
-    memory = queue.scratch((groups * moments * (parts + 1),), np.float64)
+    (dimension, degree), groups = (shape := embedding[:2]), len(out)
+    moments, grouped = monomials.monomial_count(dimension, 2 * degree), grouping is not None
+    few = dimension <= registers.MAX_DIMENSION and moments <= MAX_UNROLLED
+    if few and len(X) >= max(8192, 64 * moments):  # worth compiling for the shape
+        function, tables = registers.register_kernel(*shape, grouped), []
+        blocks, threads, each = registers.runs(*shape)[0], registers.THREADS, registers.WARPS
+        points = 64 * threads  # enough to repay the sums across a warp
+    else:
+        edge = _edge(*shape)
+        function, patches = moments_kernel(edge, grouped), resident(queue, _patches, *shape, edge)
+        tables = [resident(queue, make, *shape) for make in (monomials.factors, monomials.pairing)]
+        tables.append(patches)
+        blocks, threads, each, points = len(patches), THREADS, 1, EACH * THREADS // (2 * edge)
+    blocks, room = groups * blocks, (SCRATCH_BYTES // (8 * groups * moments) - 1) // each
+    parts = max(min(-(-BLOCKS // blocks), -(-len(X) // points), room), 1)
+    memory = queue.scratch((groups * moments * (parts * each + 1),), np.float64)
     sums = memory[: groups * moments].reshape((groups, moments))
-    partials = memory[groups * moments :].reshape((groups, moments, parts))
-    tables = resident(queue, monomials.factors, *shape), resident(queue, monomials.pairing, *shape)
-    function = moments_kernel(edge, grouping is not None)
+    partials = memory[groups * moments :].reshape((groups, moments, parts * each))
     grouping = grouping or (nothing(X, np.int32), nothing(X, bool), nothing(X, float, 2))
-    queue.launch(
-        function, (blocks, parts), THREADS, X, weights, *tables, patches, *grouping, partials
-    )
+    queue.launch(function, (blocks, parts), threads, X, weights, *tables, *grouping, partials)
     add_partials(queue, partials, sums)
     products = resident(queue, monomials.products, *shape, shape[1])
     scales = resident(queue, monomials.scales, *embedding)

@@ -136,14 +136,23 @@ def test_refusals(call, error, words):
         call(np.ones((4, 3)))
 
 
+def test_many_points_in_few_dimensions(rng, move, host):
+    X, weights = rng.standard_normal((8321, 6)), rng.standard_normal(8321)
+    for w in (None, weights):
+        G = host(veronese_gram(move(X), 2, None if w is None else move(w), scaled=True))
+        close(G, reference.veronese_gram(X, 2, w, True))
+
+
 @pytest.mark.gpu
 def test_launches_neither_allocate_wait_nor_spill(traffic):
     setup = """
         from gramstream.kernels.polynomials import veronese, veronese_gram
         X, G = cuda.to_device(np.ones((4096, 5))), cuda.device_array((70, 70))
         rows, columns = (cuda.device_array((4096, 70), order=order) for order in "CF")
+        many, H = cuda.to_device(np.ones((16384, 5))), cuda.device_array((35, 35))
         def work():
             veronese(X, 4, out=rows), veronese(X, 4, out=columns), veronese_gram(X, 4, out=G)
+            veronese_gram(many, 3, out=H)
         work()
     """
     events = traffic(setup, "work()")
@@ -151,3 +160,4 @@ def test_launches_neither_allocate_wait_nor_spill(traffic):
     assert all(event["local_bytes"] == 0 for event in events)
     assert [event["bytes_written"] for event in events[:2]] == [4096 * 70 * 8] * 2
     assert min(event["coalescing"] for event in events[:2]) > 0.65
+    assert events[-3]["instructions"] < 4 * 210 * 16384  # for 210 distinct moments

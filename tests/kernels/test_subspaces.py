@@ -34,7 +34,7 @@ def test_ties_go_first_and_nan_is_an_outlier(move, host):
     assert host(found.outliers).tolist() == [False, True, False]
 
 
-@pytest.mark.parametrize(("length", "dimension"), [(1, 1), (3001, 3), (700, 5)])
+@pytest.mark.parametrize(("length", "dimension"), [(1, 1), (9001, 3), (700, 5)])
 def test_scatter_matches_the_reference(rng, move, host, length, dimension):
     X, weights = rng.standard_normal((length, dimension)), rng.random(length)
     labels, offsets = rng.integers(-1, 5, length, np.int32), rng.random((4, dimension))
