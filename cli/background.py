@@ -10,10 +10,9 @@ import numpy as np
 from gramstream.cli.frames import open_frames
 from gramstream.cli.options import add_device, output_path, progress
 from gramstream.cli.video import video_writer
-from gramstream.dmd.background import BackgroundSubtractor
+from gramstream.dmd.background import OPTIONS, BackgroundSubtractor
 
 VIEWS = ("side-by-side", "mask", "background", "foreground")
-_OPTIONS = ("threshold", "shadows", "patience", "periodic", "window", "shake", "levels", "device")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,14 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         nargs=2,
         metavar=("BLACK", "WHITE"),
-        help="the range of values in use (default: the usual one that holds them)",
+        help="the range of values in use (default: found from the frames)",
     )
     add_device(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Write one view of every frame, holding only a few frames at a time."""
-    subtractor = BackgroundSubtractor(**{name: getattr(args, name) for name in _OPTIONS})
+    subtractor = BackgroundSubtractor(**{name: getattr(args, name) for name in OPTIONS})
     frames = open_frames(args.input, colour=not args.grey)
     output = output_path(args.output, args.input, f"_{args.view}.mp4")
     with (

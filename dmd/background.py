@@ -30,7 +30,7 @@ LONGEST_WINDOW = 256
 LARGEST_SHAKE = 32
 MOST_PATIENCE = 10_000_000  # counts are exact in float32
 BYTES_A_PIXEL = 60  # that the kernels read and write for a frame
-_OPTIONS = ("threshold", "shadows", "patience", "periodic", "window", "shake", "levels", "device")
+OPTIONS = ("threshold", "shadows", "patience", "periodic", "window", "shake", "levels", "device")
 
 
 class BackgroundSubtractor(Checkpointed):
@@ -45,8 +45,8 @@ class BackgroundSubtractor(Checkpointed):
     threshold : float
         Scales every threshold. Lower values find fainter objects, and more noise.
     shadows : bool, optional
-        Count as background what only darkens it, down to about 40% of its brightness. By
-        default only in colour: in grey, nothing tells a shadow from a dark object.
+        Count as background what only darkens it, down to about 40% of its brightness, unless it
+        is even and sharply outlined. By default only in colour, where a tint reveals objects.
     patience : int
         Frames after which an object that stays in one place joins the background.
     periodic : bool
@@ -57,7 +57,7 @@ class BackgroundSubtractor(Checkpointed):
         Pixels of camera shake to cancel, up to 32; by default 4 to 8, with the frame's size.
     levels : (float, float), optional
         The values of black and white. By default 0, and the first of 1, 255 or a power of two
-        that holds the frames so far. Give them for data that use a small part of such a range.
+        that holds the frames so far; or a narrow range around deep data such as thermal images.
     device : {"auto", "cpu", "cuda"}
         ``"auto"`` keeps device frames on their GPU, and sends large host ones to a GPU.
 
@@ -186,7 +186,7 @@ class BackgroundSubtractor(Checkpointed):
         return Scene(place, (*shape, 1)[:3], dtype, self.window, self.shake)
 
     def _state(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in _OPTIONS}
+        state = {name: getattr(self, name) for name in OPTIONS}
         if (scene := self._scene) is not None:
             state |= {"scene": scene.saved(), "shape": self._shape, "dtype": scene.dtype.str}
             state |= {"angles": self._modes.angles, "grace": self._modes.grace}
@@ -195,7 +195,7 @@ class BackgroundSubtractor(Checkpointed):
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
-        BackgroundSubtractor.__init__(self, **{name: state[name] for name in _OPTIONS})
+        BackgroundSubtractor.__init__(self, **{name: state[name] for name in OPTIONS})
         if "scene" in state:
             place = choose_place(state.get("resume", state)["device"], None)
             self._shape = tuple(state["shape"])

@@ -72,20 +72,57 @@ def forecast(plate: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return np.minimum(_relit(plate, _interpolate(gains, plate.shape[1] // gains.shape[1])), 255)
 
 
+def solid_runs(
+    pixels: np.ndarray,
+    plate: np.ndarray,
+    gains: np.ndarray,
+    brightness: np.ndarray,
+    exposure: float,
+) -> np.ndarray:
+    """Return the cells in or beside a run along a row that is darkened, but by no shadow.
+
+    ``brightness`` holds the cells' means in the frame, and in the plate.
+    """
+    (values, levels), solid = brightness, np.zeros(gains.shape, bool)
+    cell, length = plate.shape[1] // len(gains), gains.shape[1]
+
+    def ends_sharply(i: int, j: int, way: int, gain: float) -> bool:
+        last, y = j * cell + (cell - 1) * (way > 0), i * cell + cell // 2
+        x = np.clip(last + way * np.r_[-1, -1 : cell + 3], 0, length * cell - 1)
+        change = (pixels[:, y, x] - np.minimum(_relit(plate[:, y, x], gain), 255)).sum(axis=0)
+        sharp = abs(change[2:-1] - change[:-3]).max() > 0.8 * abs(change[0] - change[-1])
+        return not 0 <= j + way < length or (sharp and abs(change[-1]) < 0.3 * abs(change[0]))
+
+    for i, row in enumerate(values):
+        starts = [0]
+        for j, value in enumerate(row):
+            starts += [j] if abs(value - row[starts[-1]]) > 0.04 * row[starts[-1]] else []
+        for a, b in itertools.pairwise([*starts, length]):
+            under, gain = levels[i, a:b], exposure * gains[i, b - 1]
+            if (row[a:b] < _relit(under, 0.92 * exposure)).any():
+                hides = b - a > 2 and under.min() < 0.9 * under.max()
+                outlined = ends_sharply(i, a, -1, gain) and ends_sharply(i, b - 1, 1, gain)
+                solid[i, a:b] = hides or outlined
+    return ndimage.binary_dilation(solid, np.ones((3, 3)))
+
+
 def compare(
     pixels: np.ndarray,
     expected: np.ndarray,
     noise: np.ndarray,
     slack: np.ndarray,
     threshold: float,
-    shadow: float,
+    shadow: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the evidence from 0 to 1, and the errors in brightness, colour and edges."""
+    """Return the evidence from 0 to 1, and the errors in brightness, colour and edges.
+
+    ``shadow`` is the most evidence that darkening can give in each cell.
+    """
     light, base = pixels.mean(axis=0), expected.mean(axis=0)
     ratio = (light + 4) / (base + 4)
     tint = abs(pixels - light - np.minimum(ratio, 1) * (expected - base)).sum(axis=0) / 2
     errors = np.stack([abs(light - base), tint, _gradient(light - base)])
-    floor = np.minimum(2.5 + 0.08 * base, 8)
+    floor = np.minimum(1.5 + 0.06 * base, 8)
     usual = np.stack(
         [
             floor + 0.04 * base + 3 * noise[0],
@@ -95,16 +132,21 @@ def compare(
     )
     bars = threshold * usual + _spread(slack, len(light) // len(slack))
     bright, colour, edge = np.maximum(errors / bars - 0.5, 0)
+    shadow = _spread(shadow, len(light) // len(shadow))
     most = np.where(ratio < 1, shadow + 8 * np.maximum(0.45 - ratio, 0), 1)
-    total = np.minimum(bright, most) + 0.6 * colour + 0.5 * np.minimum(edge, 1)
-    return np.minimum(total, 1), errors
+    total = (
+        np.where(most < 1, np.minimum(bright, most), bright)
+        + 0.6 * colour
+        + 0.5 * np.minimum(edge, 1)
+    )
+    return np.where(total > 3, 1, np.minimum(total, 1) * 254 / 255), errors
 
 
 def decide(evidence: np.ndarray, cover: np.ndarray) -> np.ndarray:
     """Return the boolean mask, given the share of each cell that the last one covered."""
     cell = len(evidence) // len(cover)
     context = ndimage.uniform_filter(cell_means(evidence, cell), 5, mode="nearest")
-    near = ndimage.uniform_filter(evidence, 5, mode="nearest")
+    near = ndimage.uniform_filter(evidence, 5, mode="nearest") + 4 / 25 * (evidence == 1)
     rough = 0.7 * near + _interpolate(0.3 * context + 0.1 * cover, cell) > 0.6
     return ndimage.binary_closing(np.pad(rough, 8), np.ones((9, 9)))[8:-8, 8:-8]
 

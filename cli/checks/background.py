@@ -23,7 +23,10 @@ Stage = Callable[[Any, Any, at.State], Any]
 
 
 def _clip(shape: tuple[int, int, int], seed: int) -> Iterator[np.ndarray]:
-    """Yield frames with rolling bands, a blinking light, an object, and a last one that jumps."""
+    """Yield frames with rolling bands, a blinking light, an object, and a last one that jumps.
+
+    That one is brighter too, and holds a dark square.
+    """
     rng, (height, width, _) = np.random.default_rng(seed), shape
     scene = 100 + 250 * ndimage.gaussian_filter(rng.standard_normal(shape), (1.5, 1.5, 0))
     for t in range(FRAMES + 1):
@@ -31,6 +34,7 @@ def _clip(shape: tuple[int, int, int], seed: int) -> Iterator[np.ndarray]:
         frame[8:20, 8:20] = 220 if t % 7.3 < 3 else 30
         frame[height // 2 : height // 2 + 14, t % width : t % width + 13] = 240
         if t == FRAMES:
+            frame[6:24, -21:-3] = 45
             frame = 1.2 * np.roll(frame, (1, -2), (0, 1))
         yield np.clip(frame + rng.normal(0, 1, shape), 0, 255).astype(np.uint8)
 
@@ -119,15 +123,24 @@ def _masking(stages: _Stages) -> Iterator[Case]:
 
     def compare(kernels: Any, place: Any, state: at.State) -> Any:
         kernels.compare(place, state, (np.float32(0.9), np.float32(0.4)), True)
-        return state.evidence, 255.0 - to_host(state.errors)[:, learning]
+        errors, solid = 255.0 - to_host(state.errors), state.cells[at.SOLID : at.SOLID + 2]
+        return state.evidence, errors[:, learning], solid
 
     def compared() -> Any:
         expected = pixels_by.forecast(stages.model[0], exposure * gains)
         slack = field(at.SLACK) + 1e9 * field(at.RENEW)
+        arrays = state.pixels, stages.model[0], gains[1], field(at.VALUE, 2)
+        across = pixels_by.solid_runs(*arrays, exposure)
+        down = pixels_by.solid_runs(*(array.swapaxes(-1, -2) for array in arrays), exposure).T
+        shadow = np.where(across & down, 1, 0.4)
         evidence, errors = pixels_by.compare(
-            state.pixels, expected, stages.model[1], slack, 0.9, 0.4
+            state.pixels, expected, stages.model[1], slack, 0.9, shadow
         )
-        return 255 * evidence, 255 - np.minimum(errors, 255)[:, learning]
+        return (
+            255 * evidence,
+            255 - np.minimum(errors, 255)[:, learning],
+            1.0 * np.array([across, down]),
+        )
 
     def decide(kernels: Any, place: Any, state: at.State) -> Any:
         kernels.decide(place, state)

@@ -50,7 +50,8 @@ BAR = 26  # the evidence that a pixel's neighbourhood has to pass
 RENEW = 27  # 1 where the frame is to replace the plate
 JITTER = 28  # three channels: what the modes miss of a light that switches
 GHOST = 31  # two, for even and odd frames: from -1 for an object to 1 for its absence
-FIELDS = 33
+SOLID = 33  # two, across and down: 1 in or beside darkening that is no shadow
+FIELDS = 35
 
 # Entries of `State.status`.
 SHIFT = 0  # two: where the model's origin lies in the frame

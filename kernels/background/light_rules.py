@@ -213,6 +213,7 @@ def light_cell(cells: Any, modes: Any, waves: Any, table: Any, i: int, j: int) -
         cells[at.GAIN + c, i, j] = gain
         value += mean * f32(1 / 3)
     cells[at.VALUE, i, j] = value
+    cells[at.SOLID, i, j] = cells[at.SOLID + 1, i, j] = 0
     ratio = (
         0 if cells[at.RENEW, i, j] else log_of(value, table) - log_of(cells[at.LEVEL, i, j], table)
     )

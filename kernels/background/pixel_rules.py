@@ -16,6 +16,7 @@ f32 = np.float32
 BOX = 2  # radius of the square that evidence is averaged over
 CLOSING = 4  # radius of the square that closes the mask
 SHADOW_EVIDENCE = 0.42  # the most that darkening alone can give
+CERTAIN = 3  # the evidence that is stored as 255; from 1 up to it, as 254
 DARKEST_SHADOW = 0.45  # as a share of the background's brightness
 
 
@@ -91,18 +92,25 @@ def weigh(errors: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
     scale of all thresholds, and the most evidence that a shadow may give.
     """
     change, tint, base = errors
-    floor = lesser(f32(2.5) + f32(0.08) * base, f32(8))  # contrast shrinks in the dark
+    floor = lesser(f32(1.5) + f32(0.06) * base, f32(8))  # contrast shrinks in the dark
     usual_change = floor + f32(0.04) * base + f32(3 / NOISE_UNIT) * f32(noise[0])
     usual_tint = f32(0.625) * floor + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
     usual_edge = floor + f32(3.5 / NOISE_UNIT) * greater(f32(noise[2]), f32(1.5) * f32(noise[0]))
     too_dark = f32(DARKEST_SHADOW - 1) - change / (base + f32(PEDESTAL))
     most = tests[1] + f32(8) * greater(too_dark, f32(0)) if change < f32(0) else f32(1)
+    bright = _excess(abs(change), tests[0] * usual_change + slack)
     evidence = (
-        lesser(_excess(abs(change), tests[0] * usual_change + slack), most)
+        (lesser(bright, most) if most < f32(1) else bright)
         + f32(0.6) * _excess(tint, tests[0] * usual_tint + slack)
         + f32(0.5) * lesser(_excess(edge, tests[0] * usual_edge + slack), f32(1))
     )
-    return rounded(f32(255) * evidence, 255)
+    return rounded(lesser(f32(254) * evidence, f32(255 if evidence > f32(CERTAIN) else 254)), 255)
+
+
+@shared
+def head_start(evidence: Any) -> Any:
+    """Return what a certain pixel adds to its own box, so that small objects keep their outline."""
+    return 4 * 255 if evidence == 255 else 0
 
 
 @shared

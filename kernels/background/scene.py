@@ -12,9 +12,11 @@ from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.levels import Levels, guess_levels
 from gramstream.kernels.background.pixel_rules import SHADOW_EVIDENCE, f32
 from gramstream.kernels.dtypes import stored_type
-from gramstream.kernels.places import HOST, Array, to_host
+from gramstream.kernels.places import HOST, Array, on_gpu, to_host
 
 _BYTE_LEVELS = (0.0, 255.0)
+_NUMBERS = ("count", "fitted_at", "terms", "cramped")
+CRAMPED = 32  # frames in an eighth of the guessed levels, after which they are guessed afresh
 
 
 class Options(Protocol):
@@ -49,6 +51,8 @@ class Scene:
         self.levels = _BYTE_LEVELS
         #: Frames subtracted, the frame of the last fit, and that fit's number of terms.
         self.count = self.fitted_at = self.terms = 0
+        #: Frames in a row that used little of the levels.
+        self.cramped = 0
 
     @property
     def held(self) -> int:
@@ -65,9 +69,7 @@ class Scene:
             low, high = self.kernels.extremes(self.place, frame)
             if not (math.isfinite(low) and math.isfinite(high)):
                 raise ValueError(f"frame {self.count} holds NaN or infinity")
-            levels = levels or guess_levels(
-                low, high, self.dtype, self.levels if self.count else None
-            )
+            levels = levels or self._guess(low, high)
         self.levels = levels or _BYTE_LEVELS
         return frame
 
@@ -82,7 +84,7 @@ class Scene:
         # The first frame has no step; its slot is the last one to be filled.
         slot = (self.count - 1) % self.window if options.periodic else -1
         waves = state.design[at.WAVES, (self.count - self.fitted_at) % self.window, : self.terms]
-        kernels.load(place, state, source, waves, slot, self.count == 0)
+        kernels.load(place, state, source, waves, slot, not self.count or self.cramped == CRAMPED)
         shadows = self.shape[2] == 3 if options.shadows is None else options.shadows
         shadow = SHADOW_EVIDENCE if shadows else 1
         kernels.compare(place, state, (f32(options.threshold), f32(shadow)), self.terms > 0)
@@ -140,7 +142,7 @@ class Scene:
     def saved(self) -> dict[str, Any]:
         """Return copies of all that `restore` needs."""
         arrays = {name: getattr(self.state, name) for name in at.LASTING} | {"frame": self.frame}
-        numbers = {name: getattr(self, name) for name in ("levels", "count", "fitted_at", "terms")}
+        numbers = {name: getattr(self, name) for name in ("levels", *_NUMBERS)}
         return {name: np.array(self.read(array)) for name, array in arrays.items()} | numbers
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -150,8 +152,35 @@ class Scene:
             if saved[name].shape != target.shape:
                 raise ValueError(f"the checkpoint's {name} does not fit its frames and options")
             self.place.copy(saved[name], target)
-        self.count, self.fitted_at, self.terms = saved["count"], saved["fitted_at"], saved["terms"]
+        for name in _NUMBERS:
+            setattr(self, name, saved[name])
         self.levels = saved["levels"][0], saved["levels"][1]
+
+    def _guess(self, low: float, high: float) -> Levels:
+        """Return levels for a frame's range: wider at once, and narrower after a while."""
+        fresh = guess_levels(low, high, self.dtype, None)
+        cramped = 8 * (fresh[1] - fresh[0]) < self.levels[1] - self.levels[0]
+        self.cramped = self.cramped % CRAMPED + 1 if cramped and self.count else 0
+        if not self.count or self.cramped == CRAMPED:
+            return fresh
+        levels = guess_levels(low, high, self.dtype, self.levels)
+        if levels != self.levels:
+            self._rescale(levels)
+        return levels
+
+    def _rescale(self, levels: Levels) -> None:
+        """Express the model in wider levels. This is rare enough to be done on the host."""
+        (black, white), span = self.levels, levels[1] - levels[0]
+        scale, offset = (white - black) / span, 255 * (black - levels[0]) / span
+        state = self.state
+        for array, shift in (
+            (state.plate, offset * at.PLATE_UNIT + 0.5),
+            (state.noise, 0.5),
+            (state.cells[at.LEVEL], offset),
+            (state.cells[at.ANCHOR], offset),
+        ):
+            values = self.read(array) * np.float32(scale) + np.float32(shift)
+            self.place.copy(values.astype(array.dtype), array)
 
     def _readable(self, frame: Array) -> bool:
         """Tell whether kernels can read a frame where it is."""
@@ -161,6 +190,6 @@ class Scene:
 
     def _follow(self, frame: Array) -> None:
         """Move to the stream and the array library of a device frame."""
-        if self.place is not HOST and hasattr(frame, "queue"):
+        if self.place is not HOST and on_gpu(frame):
             frame.queue.wait_for(self.place)
             self.place = frame.queue

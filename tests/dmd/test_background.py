@@ -1,6 +1,7 @@
 """BackgroundSubtractor's interface: types, shapes, refusals, checkpoints and back ends."""
 
 import pickle
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -75,6 +76,45 @@ def test_levels_bring_out_a_narrow_range():
     frames = clip()
     thermal = frames.astype(np.uint16) + 30000
     np.testing.assert_array_equal(masks_of(thermal, levels=(30000, 30255)), masks_of(frames))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset"),
+    [("uint16", 2, 7800), ("uint16", 9, 63000), ("float32", 0.05, 285), ("uint16", 16, 0)],
+)
+def test_the_range_widens_without_losing_the_background(dtype, scale, offset, rng):
+    """Thermal counts, kelvins and dim 12-bit frames, with an object beyond all earlier values."""
+    scene, subtractor = rng.uniform(20, 40, (45, 67)), BackgroundSubtractor()
+    for t in range(14):
+        frame = scene + rng.normal(0, 0.5, scene.shape)
+        frame[10:30, 20:40] += 240 * (t > 9)
+        frame = (offset + scale * frame).astype(dtype)
+        mask = subtractor.apply(frame) > 0
+        assert mask[12:28, 22:38].all() == (t > 9)
+        assert mask.sum() <= 22 * 22 * (t > 9)
+    assert np.abs((subtractor.background - float(offset)) / scale - scene).max() < 3
+
+
+def test_one_wild_value_does_not_blind_the_model():
+    frames = clip()[[0] * 50].astype(np.float32) / 255
+    frames[5, 0, 0], frames[45:, 15:33, 20:40] = 1e4, 1
+    masks = masks_of(frames)
+    assert masks[45:, 17:31, 22:38].all()
+    assert not masks[:45, 8:].any()
+
+
+def test_a_version_1_checkpoint_opens():
+    """It has seen the first 20 of these frames, with ``window=16``."""
+    path = Path(__file__).parents[1] / "kernels" / "checkpoints" / "background_v1.npz"
+    subtractor = BackgroundSubtractor.load(path)
+    assert (subtractor.count, subtractor.window) == (20, 16)
+    np.testing.assert_allclose(subtractor.frequency[0], 1 / (2 * np.pi), atol=1e-3)
+    for t in range(20, 25):
+        frame = np.full((12, 16), 100 + 20 * np.sin(t), np.uint8)
+        assert not subtractor.apply(frame).any()
+        np.testing.assert_allclose(subtractor.background, frame, atol=2)
+    frame[:, :8] = 250
+    assert subtractor.apply(frame)[:, :7].all()
 
 
 def test_the_range_follows_a_start_in_the_dark():
@@ -227,4 +267,8 @@ def test_host_frames_give_host_results_from_the_gpu():
         with pytest.raises(ValueError, match="NaN"):
             subtractor.apply(np.where(frame == frame[7, 9], np.nan, frame))
         assert (subtractor.apply(frame, out=out) != expected).mean() < 0.005
-    assert isinstance(subtractor.apply(frame), np.ndarray)
+    frame[:20, :20] = 2000  # widens the levels
+    mask = subtractor.apply(frame)
+    assert isinstance(mask, np.ndarray)
+    assert mask[:18, :18].all()
+    assert not mask[36:].any()

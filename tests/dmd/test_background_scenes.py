@@ -114,6 +114,46 @@ def test_dark_objects_are_found_in_grey():
     assert subtractor.apply(painted(WALL, 85)[..., 0])[15:35, 52:72].all()
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize(
+    ("scene", "level"), [(WALL, 70), (WALL, 85), (WALL + X / 2, 80), (ROOM[..., :1] + 0 * WALL, 45)]
+)
+@pytest.mark.parametrize("shape", [np.hypot(Y - 45, X - 61) < 19, abs(X - 50) < 13])
+def test_plain_dark_objects_are_no_shadows(scene, level, shape, noise):
+    subtractor, shape = BackgroundSubtractor(), shape[..., 0]
+    for t in range(12):
+        truth = np.roll(shape, 3 * t, 1) & (t > 8)
+        frame = painted(scene, level, truth) + noise * NOISE[t : t + 96]
+        mask = subtractor.apply(frame.astype(np.uint8)) > 0
+        assert f_measure(mask, truth) > 0.93 if t > 8 else not mask.any()
+
+
+@pytest.mark.parametrize("cause", ["soft", "textured", "cast"])
+def test_shadows_stay_background(cause):
+    scene, subtractor = ROOM if cause == "textured" else WALL, BackgroundSubtractor()
+    shade = painted(np.ones(Y.shape), 0.6)
+    frame = scene * (ndimage.gaussian_filter(shade, (2, 2, 0)) if cause == "soft" else shade)
+    if cause == "cast":
+        frame[37:70, 46:78] = 250
+    for _ in range(10):
+        subtractor.apply(scene.astype(np.uint8))
+    assert not subtractor.apply(frame.astype(np.uint8))[19:30, 56:68].any()
+
+
+def test_small_objects_keep_their_outline():
+    subtractor, truth = BackgroundSubtractor(), painted(0 * Y[..., 0], 1, np.s_[41:49, 21:29]) > 0
+    for _ in range(10):
+        subtractor.apply(WALL.astype(np.uint8))
+    assert f_measure(subtractor.apply(painted(WALL, 220, truth).astype(np.uint8)) > 0, truth) > 0.9
+
+
+def test_a_dim_scene_keeps_its_objects():
+    subtractor = BackgroundSubtractor()
+    for t in range(30):
+        mask = subtractor.apply(painted(WALL / 4, 30 + 8 * (t == 29)).astype(np.uint8))
+    assert mask[15:35, 52:72].all()
+
+
 def test_shake_is_cancelled(rng):
     subtractor, scene = BackgroundSubtractor(), np.clip(ROOM, 0, 255).astype(np.uint8)
     for t in range(60):
@@ -142,13 +182,14 @@ def test_a_frozen_feed_resumes():
 
 
 def test_fifty_thousand_frames_do_not_drift(rng):
-    scene, noise = ROOM[:24, :32], NOISE[:, :32]
+    scene, noise = ROOM[:24, :32].astype(np.float32), NOISE[:, :32] + np.float32(0.5)
     subtractor, errors = BackgroundSubtractor(window=32, shake=0), []
-    for t in range(50_000):
-        clean = scene * (0.8 + 0.2 * np.sin(0.9 * t))
+    lights = np.float32(0.8 + 0.2 * np.sin(0.9 * np.arange(50_000)))
+    for t, start in enumerate(rng.integers(200, size=len(lights))):
+        clean = scene * lights[t]
         passing = t % 500 >= 480
         frame = painted(clean, 250, np.s_[4:18, 8:22]) if passing else clean
-        mask = subtractor.apply((frame + noise[rng.integers(200) :][:24] + 0.5).astype(np.uint8))
+        mask = subtractor.apply((frame + noise[start : start + 24]).astype(np.uint8))
         if t % 500 in (400, 499):
             assert mask[6:16, 10:20].all() if passing else not mask.any()
         if t % 500 == 400:
@@ -166,10 +207,12 @@ def test_labelled_clips(name, bands, least, data):
     from gramstream.cli.frames import open_frames
 
     truth = np.load(data / "video" / f"{name}_truth.npz")["truth"]
-    subtractor, rows = BackgroundSubtractor(), np.arange(truth.shape[1])[:, None, None]
+    subtractor, rows = BackgroundSubtractor(), np.arange(truth.shape[1])[:, None]
     masks = np.zeros(truth.shape, bool)
     for t, frame in enumerate(open_frames(data / "video" / f"{name}.mp4", colour=True)):
-        light = np.float32(1 - bands + bands * np.sin(2 * t + 0.08 * rows))
-        masks[t] = subtractor.apply((frame * light).astype(np.uint8))
+        if bands:
+            light = np.float32(1 - bands + bands * np.sin(2 * t + 0.08 * rows))
+            frame = (frame.reshape(len(rows), -1) * light).astype(np.uint8).reshape(frame.shape)
+        masks[t] = subtractor.apply(frame)
     known = (truth == 255) | (truth <= 50)
     assert f_measure((masks & known)[50:], truth[50:] == 255) > least

@@ -11,6 +11,7 @@ from gramstream.kernels.background.cell_rules import frames_due
 from gramstream.kernels.background.layout import State
 from gramstream.kernels.background.light_rules import slack_of
 from gramstream.kernels.background.pixel_rules import errors_at, rounded, weigh
+from gramstream.kernels.background.shadow_rules import mark_solid, shadow_limit
 from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool, repeat
 from gramstream.kernels.cpu.jit import inline, kernel
 
@@ -46,13 +47,16 @@ def _edge(rows: Any, three: Any, x: int) -> Any:
 
 
 @kernel
-def _weigh_row(rows: Any, three: Any, y: int, noise: Any, slack: Any, tests: Any, out: Any) -> None:
-    """Set the evidence of row ``y`` from the errors of the ``three`` rows around it."""
+def _weigh_row(rows: Any, three: Any, y: int, noise: Any, terms: Any, scale: Any, out: Any) -> None:
+    """Set the evidence of row ``y`` from the errors of the ``three`` rows around it.
+
+    The two rows of ``terms`` hold each pixel's slack and its limit for shadows.
+    """
     r = three[1]
-    for x in range(len(slack)):
+    for x in range(terms.shape[1]):
         errors = rows[r, 0, x + 1], rows[r, 1, x + 1], rows[r, 2, x + 1]
         usual = noise[0, y, x], noise[1, y, x], noise[2, y, x]
-        out[y, x] = weigh(errors, _edge(rows, three, x), usual, slack[x], tests)
+        out[y, x] = weigh(errors, _edge(rows, three, x), usual, terms[0, x], (scale, terms[1, x]))
 
 
 @kernel
@@ -71,7 +75,7 @@ def _compare(
     height, width = evidence.shape
     cell, exposure, held = height // cells.shape[1], status[at.EXPOSURE], -1
     rows, ends = np.empty((3, 3, width + 2), np.float32), np.empty((2, 3, width), np.float32)
-    slack, by_cell = np.empty(width, np.float32), np.empty(cells.shape[2], np.float32)
+    terms, by_cell = np.empty((2, width), np.float32), np.empty((2, cells.shape[2]), np.float32)
     sums, gains = np.empty(width, np.uint16), cells[at.GAIN : at.GAIN + 3]
     for ahead in range(start * cell - 1, stop * cell + 1):
         y, r = min(max(ahead, 0), height - 1), ahead % 3
@@ -86,17 +90,27 @@ def _compare(
             continue
         i, three = y // cell, ((y - 1) % 3, y % 3, r)
         if y % cell == 0:
-            for j in range(len(by_cell)):
-                by_cell[j] = slack_of(cells, status, i, j)
-            repeat(by_cell, slack)
-        _weigh_row(rows, three, y, noise, slack, tests, evidence)
+            for j in range(cells.shape[2]):
+                by_cell[0, j] = slack_of(cells, status, i, j)
+                by_cell[1, j] = shadow_limit(cells, tests[1], i, j)
+            repeat(by_cell[0], terms[0])
+            repeat(by_cell[1], terms[1])
+        _weigh_row(rows, three, y, noise, terms, tests[0], evidence)
         if frames_due(status, i):
             _keep_errors(rows, three, y, errors)
         if ahead % cell == 0:
             pool(evidence, i, 255, sums, cells[at.EVIDENCE, i])
 
 
+@kernel
+def _mark(images: Any, cells: Any, status: Any) -> None:
+    for line in range(cells.shape[1] + cells.shape[2]):
+        mark_solid(images, cells, status[at.EXPOSURE], line)
+
+
 def compare(place: Any, state: State, tests: tuple[Any, Any], periodic: bool) -> None:
     """Set the errors, the evidence and its mean in each cell."""
     images = state.pixels, state.plate, state.noise, state.errors, state.evidence
+    if tests[1] < 1:
+        _mark(images[:2], state.cells, state.status)
     over_cell_rows(state, 30, _compare, images, state.cells, state.status, tests, periodic)

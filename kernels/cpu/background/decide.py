@@ -9,7 +9,7 @@ import numpy as np
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.cell_rules import CONTEXT, bar_of
 from gramstream.kernels.background.layout import State
-from gramstream.kernels.background.pixel_rules import BOX, CLOSING, f32
+from gramstream.kernels.background.pixel_rules import BOX, CLOSING, f32, head_start
 from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool
 from gramstream.kernels.cpu.jit import kernel
 
@@ -48,7 +48,7 @@ def _threshold_row(evidence: Any, y: int, sums: Any, bars: Any, weight: Any, rin
     for k in range(BOX):
         sums[k], sums[-1 - k] = sums[BOX], sums[-1 - BOX]
     for x in range(width):
-        total = np.uint16(0)
+        total = np.uint16(head_start(evidence[y, x]))
         for k in range(2 * BOX + 1):
             total = np.uint16(total + sums[x + k])
         bit = np.uint8(255 if f32(total) > mix(bars[0, 0, x], bars[1, 0, x], weight) else 0)

@@ -12,7 +12,14 @@ import numpy as np
 
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.cell_rules import CONTEXT, bar_of
-from gramstream.kernels.background.pixel_rules import BOX, CLOSING, clip, f32, interpolate
+from gramstream.kernels.background.pixel_rules import (
+    BOX,
+    CLOSING,
+    clip,
+    f32,
+    head_start,
+    interpolate,
+)
 from gramstream.kernels.cuda.background import grids
 from gramstream.kernels.cuda.background.grids import THREADS, split
 from gramstream.kernels.cuda.queue import Queue
@@ -63,7 +70,12 @@ def decide_kernel(evidence: Any, cells: Any, cell: int, mask: Any) -> None:
     cuda.syncthreads()
     for k in range(thread, WORD * WORD, THREADS):
         a, b = split(k, WORD)
-        y, x, total, passed = top + a, left + b, np.int32(0), False
+        y, x, total, passed = (
+            top + a,
+            left + b,
+            np.int32(head_start(staged[a + BOX, b + BOX])),
+            False,
+        )
         for d in range(2 * BOX + 1):
             total = np.int32(total + sums[a, b + d])
         if total > LOWEST_BAR and 0 <= y < height and 0 <= x < width:
