@@ -30,7 +30,8 @@ def reconsider(
     ``fit_array`` returns the decomposition and the modes of a ``(space, time)`` array.
     """
     misfit, roughness = _errors(fit, data, record)
-    if not misfit > roughness / 4:  # white noise is six times as rough as it is strong
+    noise = roughness / 6  # if it is white; a fast signal only raises this
+    if not misfit > 1.5 * noise:
         return fit
     whole = len(data) - len(data) % RUN
     parts = (data.read(start, min(start + READ, whole)) for start in range(0, whole, READ))
@@ -38,7 +39,7 @@ def reconsider(
     if not len(coarse.eigs) or (np.abs(np.angle(coarse.eigs)) == np.pi).any():  # not slow at all
         return fit
     other = coarse.transferred(record, coarse.eigs ** (1 / RUN), modes)
-    return other if _errors(other, data, record)[0] < misfit / 2 else fit
+    return other if _errors(other, data, record)[0] < (misfit + noise) / 2 else fit
 
 
 def _errors(fit: Decomposition, data: Dataset, record: Record) -> np.ndarray:
