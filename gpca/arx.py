@@ -82,6 +82,8 @@ class SwitchedARX(StreamingEstimator):
     [[-0.9, 0.8], [0.7, -1.0]]
     """
 
+    _stream: Stream
+
     def __init__(
         self,
         n_modes: int | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 from gramstream.gpca.frames import cell_for, not_finite
 from gramstream.gpca.texture_regions import blur
 from gramstream.kernels import textures as passes
-from gramstream.kernels.places import Array, Device, choose_place, to_host
+from gramstream.kernels.places import Array, Device, choose_place, on_gpu, to_host
 from gramstream.kernels.textures import N_FILTERS, N_LAGS
 
 MIN_SIDE = 8  # pixels
@@ -24,6 +24,7 @@ class EnergyMeter:
     def __init__(self, frame: Array, device: Device) -> None:
         self.shape: tuple[int, ...] = frame.shape
         self.place: Any = choose_place(device, frame, frame.nbytes)
+        self._caller: Any = self.place  # where labels go, and in which array type
         self.count = 0
         span = max(cell_for(self.shape, _CELLS, MIN_SIDE // 2), 2)
         self.shrink = -(-span // _MAX_CELL)
@@ -38,6 +39,8 @@ class EnergyMeter:
 
         The frame joins the past only when the caller adds one to ``count``.
         """
+        if on_gpu(frame) and on_gpu(self.ring):  # a checkpoint does not know the caller's type
+            self._caller = frame.queue
         slot = self.count % N_LAGS
         frames = self.place.put(frame)[None]
         passes.cell_means(self.place, frames, self.shrink, self.ring[slot : slot + 1])
@@ -49,9 +52,9 @@ class EnergyMeter:
 
     def paint(self, scores: np.ndarray, labels: np.ndarray) -> Any:
         """Return for each pixel the label with the highest of the cells' ``scores``."""
-        out = self.place.result(self.shape[:2], np.int32)
-        passes.paint_labels(self.place, scores, labels, self.cell * self.shrink, out)
-        return self.place.export(out)
+        out = self._caller.result(self.shape[:2], np.int32)
+        passes.paint_labels(self._caller, scores, labels, self.cell * self.shrink, out)
+        return self._caller.export(out)
 
 
 def check_length(count: int) -> None:

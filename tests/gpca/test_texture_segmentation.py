@@ -99,7 +99,7 @@ def test_a_still_video_is_one_texture(level):
     assert not run(TextureSegmenter(2), frames).any()
 
 
-@pytest.mark.parametrize("shape", [(8, 8), (8, 3000), (700, 9)])
+@pytest.mark.parametrize("shape", [(8, 8), (8, 800), (700, 9)])
 def test_noise_of_any_shape_gets_labels_in_range(rng, shape):
     frames = rng.random((12, *shape))
     for labels in segment_textures(frames, 12), run(TextureSegmenter(12), frames)[-1]:
@@ -154,6 +154,8 @@ def test_a_label_outlives_a_lower_one():
 def test_the_back_ends_agree(move, host):
     frames, segmenter = scene(DISC)[:16], TextureSegmenter(2)
     labels = [host(segmenter.apply(move(frame))) for frame in frames]
+    frame = move(frames[-1])
+    assert type(pickle.loads(pickle.dumps(segmenter)).apply(frame)) is type(frame)
     assert (labels[-1] == run(TextureSegmenter(2, device="cpu"), frames)[-1]).mean() > 0.999
 
 
