@@ -1,8 +1,9 @@
 """A mixture of noisy subspaces and outliers, fitted to a bounded sample.
 
-Each subspace is a Student distribution that is broad along it and equally thin in every other
-direction. The heavy tails let it shed foreign points from a poor start. Outliers have one round
-Student distribution. Models are compared by their description length, in nats.
+Each subspace is a Student distribution that is broad along it and thin across it: equally thin in
+all directions, but for those whose own variance pays for itself. The heavy tails let it shed
+foreign points from a poor start. Outliers have one round Student distribution. Models are compared
+by their description length, in nats.
 """
 
 from __future__ import annotations
@@ -32,9 +33,10 @@ class Components(NamedTuple):
     counts: np.ndarray  # (K,) points, shared softly
     means: np.ndarray  # (K, r)
     axes: np.ndarray  # (K, r, r), one a row, by falling variance
-    variances: np.ndarray  # (K, r), the noise from index dims on
+    variances: np.ndarray  # (K, r), the noise from index dims on, and equal from index free on
     dims: np.ndarray  # (K,)
-    thin: np.ndarray  # (K,) whether the spectrum has a gap there
+    free: np.ndarray  # (K,) at least dims
+    thin: np.ndarray  # (K,) whether the spectrum has a gap at dims
 
     def pick(self, which: np.ndarray | list[int]) -> Components:
         return Components(*(field[which] for field in self))
@@ -69,10 +71,13 @@ class Mixture:
     """Expectation and maximisation on the rows of ``points``, whose median length is one.
 
     ``dims`` lists the dimensions allowed; a model with as many subspaces uses each entry once.
+    No noise has a variance below ``floor``.
     """
 
-    def __init__(self, points: np.ndarray, affine: bool, dims: list[int] | None) -> None:
-        self.points, self.affine, self.dims = points, affine, dims
+    def __init__(
+        self, points: np.ndarray, affine: bool, dims: list[int] | None, floor: float = FLOOR
+    ) -> None:
+        self.points, self.affine, self.dims, self.floor = points, affine, dims, floor
         self.size, self.rank = points.shape
         self._columns = np.ascontiguousarray(points.T)
         self._squares = np.einsum("ij,ij->i", points, points)
@@ -86,35 +91,44 @@ class Mixture:
         centred = self._columns - means[:, :, None] if self.affine else self._columns
         scatters = (centred * weights[:, None]) @ centred.swapaxes(-1, -2)
         energies, axes = np.linalg.eigh(scatters / totals[:, None, None])
-        energies = np.maximum(energies[:, ::-1], max(FLOOR, noise) / 100)
+        energies = np.maximum(energies[:, ::-1], max(self.floor, noise) / 100)
         # The points that count: heavy tails can leave all the weight on a few.
         effective = 1 / (np.sum((weights / totals[:, None]) ** 2, axis=1) + 1e-9)
         d, n = self._choices, np.minimum(counts, effective)[:, None]
         # Fitting d dimensions to few points hides part of their noise.
         tails = energies[:, :0:-1].cumsum(axis=1)[:, ::-1] / (self.rank - d)
-        tails = np.maximum(tails * n / np.maximum(n - d - self.affine, n / 4), max(FLOOR, noise))
+        tails = np.maximum(
+            tails * n / np.maximum(n - d - self.affine, n / 4), max(self.floor, noise)
+        )
         logs = np.log(energies[:, :-1]).cumsum(axis=1) + (self.rank - d) * np.log(tails)
         gaps = energies[:, :-1] / np.maximum(energies[:, 1:], tails)
         costs = n / 2 * logs + self.price(d)
         possible = (2 * (d + self.affine) <= n + 1) | (d == 1)
         widest = (gaps * possible).max(axis=1, keepdims=True)
-        thin = gaps >= np.maximum(GAP, np.cbrt(widest))  # uneven noise makes lesser gaps
+        # Uneven noise makes lesser gaps, so one that no level floor follows must be wider.
+        floored = np.zeros(gaps.shape, bool)
+        floored[:, :-1] = gaps[:, 1:] < 2
+        thin = gaps >= np.maximum(GAP, np.where(floored, np.cbrt(widest), np.sqrt(widest)))
         if noise:  # a slab of outliers is far thicker than the other subspaces
-            thin &= (tails < 25 * NOISE_RANGE * noise) | (gaps > GAP**4)
+            thin &= (tails < 25 * NOISE_RANGE * noise) | (gaps > GAP**3)
         if self.dims is None:
             dims = np.argmin(costs + 1e9 * ~thin + 1e10 * ~possible, axis=1) + 1
         else:
-            thin |= energies[:, :1] > GAP**3 * energies[:, 1:]
             given = np.array(self.dims)
-            costs = costs[:, given - 1]
+            offers = costs[:, given - 1]
             once = len(given) == len(counts)
-            dims = given[linear_sum_assignment(costs)[1] if once else costs.argmin(axis=1)]
-        thin &= n > d + self.affine + 3
-        chosen = np.arange(len(dims)), dims - 1
-        level = tails[chosen][:, None]
-        variances = np.where(np.arange(self.rank) < dims[:, None], energies.clip(level), level)
+            dims = given[linear_sum_assignment(offers)[1] if once else offers.argmin(axis=1)]
+        each, ample = np.arange(len(dims)), n[:, 0] > dims + self.affine + 3
+        thin = thin[each, dims - 1] & ample
+        # Noise that differs between directions would otherwise be fitted by tilted copies.
+        allowed = (d == dims[:, None]) | ((d > dims[:, None]) & possible & thin[:, None])
+        free = np.argmin(np.where(allowed, costs, np.inf), axis=1) + 1
+        if self.dims is not None:  # given dimensions need a fall, but no gap
+            thin |= ample & (energies[:, 0] > GAP**3 * energies[each, dims])
+        level = tails[each, free - 1][:, None]
+        variances = np.where(np.arange(self.rank) < free[:, None], energies.clip(level), level)
         axes = axes[:, :, ::-1].swapaxes(1, 2)
-        return Components(counts, means, axes, variances, dims, thin[chosen])
+        return Components(counts, means, axes, variances, dims, free, thin)
 
     def price(self, dims: np.ndarray) -> np.ndarray:
         """Return the length of the parameters of components of these dimensions."""
@@ -149,7 +163,7 @@ class Mixture:
         shares = np.exp(np.maximum(logs - top, -100))  # subnormal numbers are slow
         total = shares.sum(axis=0)
         density = top + np.log(total)
-        length = self.price(parts.dims).sum() + parts.counts @ np.where(parts.thin, *TOLLS)
+        length = self.price(parts.free).sum() + parts.counts @ np.where(parts.thin, *TOLLS)
         return Model(parts, cloud, shares / total, trust, density, float(length - density.sum()))
 
     def start(self, shares: np.ndarray) -> Model:

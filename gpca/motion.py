@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Any
 
 import numpy as np
 
 from gramstream.gpca import algebra, spectral
 from gramstream.gpca.algebra import unit_rows
-from gramstream.gpca.tracks import Window, place, student_cost, windows
+from gramstream.gpca.motion_groups import MIN_TRACKS, chained, merged, misfit, refined
+from gramstream.gpca.tracks import Window, place, windows
 from gramstream.kernels.checks import integer
 from gramstream.kernels.cpu.affinity import AffinityMean
 from gramstream.kernels.places import as_array, to_host
@@ -20,9 +20,11 @@ from gramstream.kernels.threads import serial_blas
 MAX_MOTIONS = 10
 #: Tracks that are clustered at most; the rest are then given the likeliest motion.
 SAMPLE = 1500
-MIN_TRACKS = 5  # a motion
 NEIGHBOUR = 13  # whose distance sets a track's scale
 FLOOR = 1e-4  # of each affinity
+#: The share of pairs of tracks that meet in a window, below which windows are also chained.
+LINKED = 0.75
+GAIN = 0.15  # nats a track and window that one more motion must save, in a chain
 
 
 @serial_blas
@@ -94,29 +96,46 @@ def _checked(tracks: Any, n_motions: Any, method: str) -> tuple[np.ndarray, int 
 
 def _segment(tracks: np.ndarray, n: int | None, method: str) -> np.ndarray:
     sample = np.linspace(0, len(tracks) - 1, min(SAMPLE, len(tracks))).astype(int)
-    found = windows(tracks[sample], n or 3)
-    if not found:
-        raise ValueError(
-            f"no two frames are shared by {MIN_TRACKS * (n or 3)} tracks, as is needed"
-        )
+    for assumed in [n] if n else [3, 2, 1]:
+        if found := windows(tracks[sample], assumed):
+            break
+    else:
+        raise ValueError(f"no two frames are shared by {MIN_TRACKS * assumed} tracks, as is needed")
     # Number the tracks that some window holds from zero.
     held = np.unique(np.concatenate([window.tracks for window in found]))
     found = [window._replace(tracks=np.searchsorted(held, window.tracks)) for window in found]
     if n is None:
-        n = _count(_affinity(found, len(held), 3))
-        return _segment(tracks, n, method)
-    if n == 1:
-        groups = np.zeros(len(held), int)
-    elif method == "spectral":
+        return _segment(tracks, _count(found, len(held)), method)
+    if method == "spectral" and n > 1:
         affinity = algebra.gradient_affinity(unit_rows(_whitened(found[0])[:, :5]), n)
         groups = spectral.cut(spectral.embedding(affinity, n)[1])
     else:
-        groups = _groups(found, _affinity(found, len(held), n), n)
+        groups = _automatic(found, len(held), n)
     labels = np.full(len(tracks), -1)
     labels[sample[held]] = groups
     rest = labels < 0
     labels[rest] = place(tracks[rest], found, groups, n)
     return labels
+
+
+def _automatic(found: list[Window], size: int, n: int) -> np.ndarray:
+    if n == 1:
+        return np.zeros(size, int)
+    logs = [_log_affinity(window, n) for window in found]
+    affinity = _affinity(found, logs, size)
+    groups = _groups(found, affinity, n)
+    if _linked(affinity):
+        return groups
+    # Along a chain of windows, a cut in time can be cheaper than any cut between motions.
+    own = [
+        _groups([window.alone()], np.exp(log).astype(float), n)
+        for window, log in zip(found, logs, strict=True)
+    ]
+    return chained(found, own, groups, n)
+
+
+def _linked(affinity: np.ndarray) -> bool:
+    return bool(np.mean(affinity > 0) >= LINKED)
 
 
 def _whitened(window: Window) -> np.ndarray:
@@ -126,14 +145,14 @@ def _whitened(window: Window) -> np.ndarray:
     return window.scores[:, kept] / np.sqrt(energies[kept])
 
 
-def _affinity(found: list[Window], size: int, n: int) -> np.ndarray:
+def _affinity(found: list[Window], logs: list[np.ndarray], size: int) -> np.ndarray:
     """Return the weighted geometric mean over the windows that hold both tracks, or zero."""
     if len(found) == 1:
-        return np.exp(_log_affinity(found[0], n)).astype(float)
+        return np.exp(logs[0]).astype(float)
     total, weights = np.zeros((2, size, size))
-    for window in found:
+    for window, log in zip(found, logs, strict=True):
         cells = np.ix_(window.tracks, window.tracks)
-        total[cells] += window.weight * _log_affinity(window, n)
+        total[cells] += window.weight * log
         weights[cells] += window.weight
     return np.where(weights > 0, np.exp(total / weights.clip(1)), 0)
 
@@ -174,64 +193,27 @@ def _cuts(affinity: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 def _groups(found: list[Window], affinity: np.ndarray, n: int) -> np.ndarray:
     cuts, vectors = _cuts(affinity, n + 1)
     if cuts[n] > 4 * cuts[n - 1]:
-        return _refined(found, spectral.cut(vectors[:, :n]), n)
+        return refined(found, spectral.cut(vectors[:, :n]), n)
     # Without a clear gap, the cut may part one body and join two. So cut once more, and merge.
-    return _refined(found, _merged(found, _refined(found, spectral.cut(vectors), n), n), n)
+    return refined(found, merged(found, refined(found, spectral.cut(vectors), n), n), n)
 
 
-def _count(affinity: np.ndarray) -> int:
+def _count(found: list[Window], size: int) -> int:
     """Count the groups that are joined by little more than the floor, or precede a wide gap."""
-    most = min(MAX_MOTIONS, len(affinity) // MIN_TRACKS)
-    cuts = _cuts(affinity, most + 1)[0]
+    affinity = _affinity(found, [_log_affinity(window, 3) for window in found], size)
+    sizes = [len(window.tracks) for window in found]
+    cuts = _cuts(affinity, min(MAX_MOTIONS, max(sizes) // MIN_TRACKS) + 1)[0]
     leak = FLOOR / affinity[affinity > 0].mean()
     apart = (cuts[:-1] < 1.75 * leak) | (cuts[1:] > 9 * cuts[:-1])
-    return int(np.flatnonzero(apart).max(initial=0)) + 1
-
-
-def _refined(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
-    """Move tracks to the group that predicts them best when they are left out of it."""
-    count = labels.max() + 1
-    for _ in range(4 + len(found)):
-        costs = np.zeros((count, len(labels)))
-        for window in found:
-            members = labels[window.tracks] == np.arange(count)[:, None]
-            present = members.sum(axis=1) >= MIN_TRACKS
-            if present.any():
-                cost = _costs(window.scores[:, : 4 * n + 4], members, window.noise(n))
-                cost[~present] = cost[present].max(axis=0) + 1
-                costs[:, window.tracks] += window.weight * cost
-        moved = np.where(costs.any(axis=0), costs.argmin(axis=0), labels)
-        if np.array_equal(moved, labels) or np.bincount(moved, minlength=count).min() < MIN_TRACKS:
+    n = int(np.flatnonzero(apart).max(initial=0)) + 1
+    if _linked(affinity):
+        return n
+    # Short windows part motions too little to leave a gap, so let the likelihood decide.
+    groups, saved = _automatic(found, size, n), 0.0
+    while n < min(MAX_MOTIONS, min(sizes) // MIN_TRACKS):
+        more = _automatic(found, size, n + 1)
+        gain = (misfit(found, groups, n + 1) - misfit(found, more, n + 1)) / sum(sizes)
+        if gain < GAIN * max(saved, 1):  # where motions are clear, so are a body's own parts
             break
-        labels = moved
-    return labels
-
-
-def _costs(scores: np.ndarray, members: np.ndarray, noise: float) -> np.ndarray:
-    """Return how unlikely each track is in each group, as fitted without that track."""
-    spreads = _spreads(scores, members, noise)
-    squares = np.einsum("kni,ni->kn", scores @ np.linalg.inv(spreads), scores).clip(0)
-    squares /= np.maximum(1 - members * squares / members.sum(axis=1, keepdims=True).clip(1), 1e-9)
-    return np.linalg.slogdet(spreads)[1][:, None] + student_cost(squares, scores.shape[1])
-
-
-def _spreads(scores: np.ndarray, members: np.ndarray, noise: float) -> np.ndarray:
-    """Return each group's mean outer product, with ``noise`` added on the diagonal."""
-    weights = members / members.sum(axis=1, keepdims=True).clip(1)
-    return (scores.T * weights[:, None]) @ scores + noise * np.eye(scores.shape[1])
-
-
-def _merged(found: list[Window], labels: np.ndarray, n: int) -> np.ndarray:
-    """Join the two of ``n + 1`` groups that have the least Bhattacharyya distance."""
-    a, b = np.array(list(itertools.combinations(range(n + 1), 2))).T
-    total, weights = np.zeros((2, len(a)))
-    for window in found:
-        members = labels[window.tracks] == np.arange(n + 1)[:, None]
-        spreads = _spreads(window.scores[:, : 4 * n + 4], members, 0.3 * window.noise(n))
-        volumes, sizes = np.linalg.slogdet(spreads)[1], members.sum(axis=1)
-        joint = np.linalg.slogdet((spreads[a] + spreads[b]) / 2)[1]
-        weight = window.weight * np.minimum(sizes[a], sizes[b])
-        total += weight * (joint - (volumes[a] + volumes[b]) / 2)
-        weights += weight
-    pair = np.argmin(total / weights.clip(1))
-    return np.where(labels == b[pair], a[pair], labels - (labels > b[pair]))
+        groups, n, saved = more, n + 1, saved + gain
+    return n

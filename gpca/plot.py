@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.collections import LineCollection
+from sklearn.utils.validation import check_is_fitted
 
 from gramstream.gpca.estimator import GPCA
 from gramstream.gpca.sample import principal_axes
@@ -28,13 +29,13 @@ def plot_subspaces(model: GPCA, X: Any, ax: Any = None) -> Any:
     >>> plot_subspaces(GPCA(2).fit(X), X).name
     '3d'
     """
+    check_is_fitted(model)
     blocks = Blocks(X)
     if len(blocks.shape) != 2 or blocks.shape[1] != model.n_features_in_ or not blocks.shape[0]:
         raise ValueError(f"X must have shape (points, {model.n_features_in_}), not {blocks.shape}")
     length, dimension = blocks.shape
-    rows = blocks.take(np.linspace(0, length - 1, min(length, MAX_POINTS)).astype(int)).astype(
-        float
-    )
+    chosen = np.linspace(0, length - 1, min(length, MAX_POINTS)).astype(int)
+    rows = blocks.take(chosen).astype(float)
     if ax is None:
         ax = plt.figure().add_subplot(projection="3d" if dimension > 2 else None)
     shown = 3 if ax.name == "3d" else 2

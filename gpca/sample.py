@@ -17,6 +17,7 @@ from gramstream.kernels.subspaces import assign
 MAX_RANK = 128
 AFFINITY_POINTS = 1000
 WIDE_RANK = 20  # from which a spectrum is long enough to show whether it has a noise floor
+CLIFF = 10  # a ratio of neighbouring energies below which all is noise, however uneven
 
 
 class Options(NamedTuple):
@@ -58,7 +59,7 @@ def fit_sample(rows: np.ndarray, options: Options) -> Arrangement:
     rank = int(np.sum(energies > FLOOR * energies[0]))
     coordinates = points @ axes[:, :rank]
     if options.method == "auto":
-        groups = _automatic(coordinates, energies[:rank], rows, options)
+        groups = _automatic(coordinates, energies[:rank], rows / unit, options)
     else:
         groups = _textbook(coordinates, options)
     bases, offsets, limits = [], [], []
@@ -124,7 +125,7 @@ def _automatic(
     kept = max(_working_rank(energies, size), 2 * max(dims or [0]) + 2)
     least = max(dims or [1]) + 1
     points = np.pad(points[:, :kept], [(0, 0), (0, max(least - rank, 0))])
-    model = search(Mixture(points, affine, dims), n, guess)
+    model = search(Mixture(points, affine, dims, max(FLOOR, _step(rows) ** 2 / 12)), n, guess)
     weights, found = (model.shares * model.trust)[:-1], model.parts.dims.tolist()
     if model.n == 1 and rank < min(dimension, size - affine) and not dims:
         # Noise would fill every dimension, unless columns repeat; so the span is the subspace.
@@ -135,15 +136,28 @@ def _automatic(
     return Groups(model.shares[:-1] > 0.5, weights, found, "mixture")
 
 
-def _floor_start(energies: np.ndarray) -> int:
-    """Return the index after the last clear gap, leaving out the ragged end of the spectrum."""
+def _step(rows: np.ndarray) -> float:
+    """Return the step to which values are rounded, or zero if most of them differ.
+
+    Rounding puts many points exactly in planes such as ``x = 0``, which are no subspaces of theirs.
+    """
+    steps = np.diff(np.sort(rows, axis=0), axis=0)
+    steps = steps[steps > 0]
+    return float(steps.min()) if 0 < len(steps) < rows.size / 4 else 0.0
+
+
+def _floor_start(energies: np.ndarray, ratio: float = 2.5) -> int:
+    """Return the index after the last gap of ``ratio``, leaving out the spectrum's ragged end."""
     head = energies[: len(energies) - max(len(energies) // 5, 3)]
-    gaps = np.flatnonzero(head[:-1] > 2.5 * head[1:])
+    gaps = np.flatnonzero(head[:-1] > ratio * head[1:])
     return int(gaps[-1]) + 1 if len(gaps) else 0
 
 
 def _decays(energies: np.ndarray) -> bool:
     """Tell whether the spectrum falls steadily past its last gap, as noise alone would not."""
+    energies = energies[energies > FLOOR * energies[0]]
+    if _floor_start(energies, CLIFF) > 4:  # all lit images share a mean and three more axes
+        return False
     rest = energies[_floor_start(energies) :]
     return len(rest) >= WIDE_RANK // 2 and bool(rest[0] > 15 * np.median(rest))
 
@@ -185,7 +199,11 @@ def _without_floor(points: np.ndarray, labels: np.ndarray, options: Options) -> 
     weights, spectra = _spectra(points, members, options.affine)
     if not members.any(axis=1).all():
         return None
-    decaying = [_decays(energies[energies > FLOOR * energies[0]]) for energies in spectra]
+    # Unit length magnifies the noise of dim points, which can hide a floor.
+    decaying = [
+        _decays(energies) and (options.affine or _decays(principal_axes(points[mine])[0]))
+        for energies, mine in zip(spectra, members, strict=True)
+    ]
     if members[decaying].sum() < members.sum() / 2:
         return None
     # The last dimensions of a small group fit its own points, and no new ones.

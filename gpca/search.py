@@ -36,6 +36,10 @@ def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) ->
         failures += 1
         if failures >= _patience(best, n):
             break
+    if mixture.dims and n and best.parts.thin.sum() < n:
+        # A large given dimension can swallow small subspaces, which a free search keeps apart.
+        free = search(Mixture(mixture.points, mixture.affine, None, mixture.floor), n, groups)
+        best = min(best, _settle(mixture, mixture.start(free.shares[:-1]), n), key=_length)
     if n is None and best.parts.thin.any():
         best = mixture.replace(best, best.parts.pick(best.parts.thin))
     if best.n < (n or 1):
@@ -44,7 +48,7 @@ def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) ->
             best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
         # Or the noise is so heavy that none pays its toll, and an unpruned start fits better.
         whole = [best, *(start for start in starts if start.n == n)]
-        best = max(whole, key=lambda fit: fit.density.sum() - mixture.price(fit.parts.dims).sum())
+        best = max(whole, key=lambda fit: fit.density.sum() - mixture.price(fit.parts.free).sum())
     return mixture.polish(best, STEPS, 1e-4)
 
 
@@ -102,12 +106,12 @@ def _candidates(mixture: Mixture, model: Model, attempt: int, any_kind: bool = F
         odds = np.maximum(logs - model.density + np.log(weights / (1 - weights)), -50)
         lift = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
         shares = np.exp(odds - lift)
-        gains = (lift + np.log1p(-weights)).sum(axis=1) - mixture.price(parts.dims)
+        gains = (lift + np.log1p(-weights)).sum(axis=1) - mixture.price(parts.free)
         if step in (2, 5):  # go on with the better half
             order = np.argsort(-gains, kind="stable")[: -(-len(gains) // 2)]
             shares, trust = shares[order], trust[order]
     order = np.argsort(-gains, kind="stable")
-    hopeful = gains[order] > -mixture.price(parts.dims[order]) / 2
+    hopeful = gains[order] > -mixture.price(parts.free[order]) / 2
     return parts.pick(order if any_kind else order[hopeful])
 
 
@@ -149,7 +153,7 @@ def _settle(mixture: Mixture, model: Model, n: int | None) -> Model:
             continue
         # What the points would lose if each subspace went and the others stayed as they are.
         losses = -np.log1p(-model.shares[:-1].clip(0, 1 - 1e-15)).sum(axis=1) - parts.counts
-        order = np.argsort(losses - mixture.price(parts.dims), kind="stable")
+        order = np.argsort(losses - mixture.price(parts.free), kind="stable")
         if model.n > (n or MAX_FOUND):
             trials = [mixture.polish(_without(mixture, model, k), 3) for k in order[:4]]
             model = min(trials, key=_length)
@@ -166,13 +170,13 @@ def _without(mixture: Mixture, model: Model, index: int) -> Model:
 
 def _repeated(parts: Components) -> np.ndarray:
     """Flag the subspaces that lie within the noise of another, as uneven densities make them."""
-    count, rank = parts.variances.shape
+    count = len(parts.dims)
     flags = np.zeros(count, bool)
     for k in np.flatnonzero(parts.thin):
         normals = parts.axes[k, parts.dims[k] :]
         across = ((parts.axes @ normals.T) ** 2).sum(axis=2)
         squares = (across * parts.variances).sum(axis=1)
         squares += (((parts.means - parts.means[k]) @ normals.T) ** 2).sum(axis=1)
-        inside = squares < 2 * parts.variances[k, -1] * (rank - parts.dims[k])
+        inside = squares < 2 * parts.variances[k, parts.dims[k] :].sum()
         flags |= inside & (np.arange(count) != k)
     return flags

@@ -29,6 +29,10 @@ class Window(NamedTuple):
         """Motions part with time, so long windows count for much more."""
         return float(self.rows.shape[1]) ** 3
 
+    def alone(self) -> Window:
+        """Return this window with its tracks numbered as if there were no others."""
+        return self._replace(tracks=np.arange(len(self.tracks)))
+
     def noise(self, n: int) -> float:
         """Return the variance along the first axis that ``n`` rigid motions cannot explain."""
         level = self.energies[min(4 * n, len(self.energies) - 1)]

@@ -72,6 +72,13 @@ class Hopkins:
     def track_right_counts(self):
         return 100 * np.mean([segment_motion(t).max() + 1 == n for t, n, _ in self.sequences])
 
+    def track_right_counts_short(self):
+        right = []
+        for tracks, n, _ in self.sequences:
+            seen = keep_a_third(self.rng, *tracks.shape[:2])
+            right.append(segment_motion(np.where(seen[..., None], tracks, np.nan)).max() + 1 == n)
+        return 100 * np.mean(right)
+
     def track_speedup(self):
         def over(segment):
             return lambda: [segment(tracks, n) for tracks, n, _ in self.sequences[::9]]
@@ -80,7 +87,7 @@ class Hopkins:
 
     track_error_broken.params = ["cut_half", "cut_all", "keep_a_third", "drop_frames"]
     track_error.unit = track_error_spectral.unit = track_error_with_noise.unit = "%"
-    track_error_broken.unit = track_right_counts.unit = "%"
+    track_error_broken.unit = track_right_counts.unit = track_right_counts_short.unit = "%"
     track_speedup.unit = "ratio"
 
 

@@ -71,6 +71,11 @@ def test_plotted_lines_lie_in_their_subspaces():
     np.testing.assert_allclose(ends @ basis @ basis.T, ends, atol=1e-12)
 
 
+def test_plotting_needs_a_fit():
+    with pytest.raises(ValueError, match="not fitted"):
+        plot_subspaces(GPCA(), np.eye(3))
+
+
 def test_plotted_tracks_end_at_their_last_observation():
     tracks = make_tracks([3], 5)[0]
     tracks[0, 3:] = np.nan

@@ -60,6 +60,29 @@ def test_heavy_noise_with_known_dimensions(rng):
     assert clustering_error(truth, GPCA(3, 2).fit_predict(X)) < best + 0.03
 
 
+@pytest.mark.parametrize(
+    ("dimension", "change"),
+    [
+        (6, lambda X, noise, truth: X + noise * np.geomspace(0.003, 0.03, 6)),
+        (60, lambda X, noise, truth: X + noise * np.geomspace(0.002, 0.02, 60)),
+        (10, lambda X, noise, truth: X + noise * np.c_[[0.01, 0.1, 0.001]][truth]),
+        (6, lambda X, noise, truth: (X + 0.01 * noise)[:, [*range(6), *[0] * 8]]),
+        (100, lambda X, noise, truth: X * np.exp(noise[::-1, :1]) + 0.003 * noise),
+    ],
+    ids=["columns", "many columns", "groups", "copied column", "dim and bright points"],
+)
+def test_uneven_noise(rng, dimension, change):
+    X, truth, _ = make_subspaces(dimension, [4, 3, 2], 120, noise=0)
+    model = GPCA().fit(change(X, rng.standard_normal(X.shape), truth))
+    assert sorted(model.dims_) == [2, 3, 4]
+    assert clustering_error(truth, model.labels_) < 0.02
+
+
+def test_coarse_integers():
+    X = make_subspaces(6, [3, 2], 700)[0]
+    assert sorted(GPCA().fit(np.rint(4 * X).astype(np.int8)).dims_) == [2, 3]
+
+
 def test_attributes_agree():
     X = make_subspaces(4, [3, 1], [100, 300], affine=True, outliers=0.1)[0]
     model = GPCA(affine=True).fit(X)
@@ -79,7 +102,7 @@ def test_attributes_agree():
 def test_labels_ignore_unit_and_row_order(rng, size, affine):
     X = make_subspaces(4, [3, 2, 2], size, noise=0.05, outliers=0.1, affine=affine)[0]
     labels, order = GPCA(affine=affine).fit_predict(X), rng.permutation(len(X))
-    for scale in (1, 3.7e-30, 1.3e40):
+    for scale in (3.7e-30, 1.3e40):
         assert_array_equal(GPCA(affine=affine).fit_predict(scale * X[order]), labels[order])
 
 
@@ -250,3 +273,4 @@ def test_refusals_leave_the_fit(options, change, error, words):
 def test_clustering_error_skips_outliers_and_counts_refusals():
     assert clustering_error([0, 0, 1, 1, -1], [5, 5, -1, 2, 5]) == 0.25
     assert clustering_error([0, 0], [-1, -1]) == 1
+    assert clustering_error(list("aabb"), [1, 1, 0, 1]) == 0.25

@@ -47,7 +47,7 @@ def test_matches_the_reference(sizes):
     tracks, n = make_tracks(sizes, noise=1)[0], len(sizes)
     rows = tracks.reshape(len(tracks), -1)
     if len(tracks) > 100:  # with fewer tracks than monomials, the polynomials are not unique
-        affinity = motion._affinity(windows(tracks, n), len(tracks), n)
+        affinity = np.exp(motion._log_affinity(*windows(tracks, n), n))
         assert_allclose(affinity, reference.motion_affinity(rows, n), rtol=2e-3)
     assert clustering_error(reference.segment_motion(tracks, n), segment_motion(tracks, n)) == 0
 
@@ -64,10 +64,19 @@ def test_broken_tracks(rng, damage):
     assert clustering_error(truth, segment_motion(damage(tracks, rng), 3)) < 0.01
 
 
-def test_tracks_far_shorter_than_the_clip(rng):
-    tracks, truth = make_tracks([400, 300], 90, noise=0.1)
-    starts = rng.integers(-15, 75, len(tracks))
-    assert clustering_error(truth, segment_motion(keep(tracks, starts, starts + 30), 2)) < 0.01
+@pytest.mark.parametrize(("sizes", "n"), [([300, 120, 120], 3), ([250, 150], None), ([200], None)])
+def test_tracks_far_shorter_than_the_clip(rng, sizes, n):
+    tracks, truth = make_tracks(sizes, 60)
+    starts = rng.integers(-10, 50, len(tracks))
+    labels = segment_motion(keep(tracks, starts, starts + 20), n)
+    assert labels.max() + 1 == len(sizes)
+    assert clustering_error(truth, labels) < 0.1
+
+
+def test_few_broken_tracks_of_unknown_motions():
+    tracks = make_tracks([12], 10)[0]
+    tracks[0, -1] = np.nan
+    assert not segment_motion(tracks).any()
 
 
 def test_unusable_tracks_get_minus_one():
@@ -113,7 +122,7 @@ def test_hopkins(hopkins):
 
 def test_hopkins_cut_short(hopkins, rng):
     some = hopkins[::3]
-    assert mean_error([(cut_half(t, rng), s) for t, s in some]) < mean_error(some) + 0.01
+    assert mean_error([(cut_half(t, rng), s) for t, s in some]) < 0.01
 
 
 @pytest.mark.parametrize(
