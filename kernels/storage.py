@@ -9,6 +9,7 @@ import numpy as np
 
 from gramstream.kernels import launch
 from gramstream.kernels.cpu import products as cpu_products
+from gramstream.kernels.cpu.copy import copy_measuring
 from gramstream.kernels.dtypes import double_type, sum_type
 from gramstream.kernels.places import HOST, Array, place_of, to_host
 from gramstream.kernels.ring import Rows
@@ -103,8 +104,13 @@ class Storage:
     def _current(self, array: Array) -> Array:
         return array if self.place is HOST else array.on(self.place)
 
-    def energies(self, start: int, count: int) -> np.ndarray:
-        """Return the squared norms of ``count`` stored snapshots."""
+    def store_measuring(self, start: int, snapshots: Array) -> np.ndarray:
+        """Store floating-point snapshots, and return their squared norms."""
+        count = len(snapshots)
+        if count == 1 and self._stores_in_passing(snapshots):
+            self.stores += 1
+            return np.array([copy_measuring(snapshots, self._slots[start % self.capacity])])
+        self.store(start, snapshots)
         rows, out = self.rows(start, count), self._columns[: count * count].reshape((count, count))
         launch.products(self.place, rows, rows, out)
         return self._fetch(out).diagonal()

@@ -218,9 +218,11 @@ class GramWindow(Checkpointed):
     def _check_finite(self, storage: Storage, snapshots: Array, offset: int) -> None:
         """Store ``snapshots`` in the spare rows, and refuse them if one is not finite."""
         start = self.count + self.staged
-        storage.store(start, snapshots)
         if storage.dtype.kind in "fc":
-            _refuse_faults(storage, storage.energies(start, len(snapshots)), start, start + offset)
+            energies = storage.store_measuring(start, snapshots)
+            _refuse_faults(storage, energies, start, start + offset)
+        else:
+            storage.store(start, snapshots)
 
     def _state(self) -> dict[str, Any]:
         self.commit()

@@ -67,6 +67,18 @@ def test_a_refused_block_changes_nothing(rng, device, count, bad):
     assert_allclose(window.gram, reference.gram(X[[2, 3, 4, 5, 6, 0]]), rtol=1e-13)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_long_snapshots_are_checked_as_they_are_staged(rng, dtype):
+    X, window = rng.random((4, 600_001)).astype(dtype), GramWindow(3, "cpu")
+    X[1, -1] = np.inf
+    window.stage(X[0])
+    with pytest.raises(ValueError, match="snapshot 1 holds infinity"):
+        window.stage(X[1])
+    window.stage(X[2])
+    assert window.commit() == 2
+    assert_array_equal(window.snapshots, X[[0, 2]])
+
+
 def test_results_are_copies_and_reset_forgets():
     window = GramWindow(2)
     window.push([1.0, 2.0])
