@@ -131,7 +131,8 @@ def _masking(stages: _Stages) -> Iterator[Case]:
         slack = field(at.SLACK) + 1e9 * field(at.RENEW)
         arrays = state.pixels, stages.model[0], gains[1], field(at.VALUE, 2)
         across = pixels_by.solid_runs(*arrays, exposure)
-        down = pixels_by.solid_runs(*(array.swapaxes(-1, -2) for array in arrays), exposure).T
+        pixels, plate, gain, brightness = (array.swapaxes(-1, -2) for array in arrays)
+        down = pixels_by.solid_runs(pixels, plate, gain, brightness, exposure).T
         shadow = np.where(across & down, 1, 0.4)
         evidence, errors = pixels_by.compare(
             state.pixels, expected, stages.model[1], slack, 0.9, shadow

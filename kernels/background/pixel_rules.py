@@ -97,20 +97,21 @@ def weigh(errors: Any, edge: Any, noise: Any, slack: Any, tests: Any) -> Any:
     usual_tint = f32(0.625) * floor + f32(0.05) * abs(change) + f32(3 / NOISE_UNIT) * f32(noise[1])
     usual_edge = floor + f32(3.5 / NOISE_UNIT) * greater(f32(noise[2]), f32(1.5) * f32(noise[0]))
     too_dark = f32(DARKEST_SHADOW - 1) - change / (base + f32(PEDESTAL))
-    most = tests[1] + f32(8) * greater(too_dark, f32(0)) if change < f32(0) else f32(1)
-    bright = _excess(abs(change), tests[0] * usual_change + slack)
+    most = tests[1] + f32(8) * greater(too_dark, f32(0))
+    most = most if (change < f32(0)) & (most < f32(1)) else f32(2 * CERTAIN)
     evidence = (
-        (lesser(bright, most) if most < f32(1) else bright)
+        lesser(_excess(abs(change), tests[0] * usual_change + slack), most)
         + f32(0.6) * _excess(tint, tests[0] * usual_tint + slack)
         + f32(0.5) * lesser(_excess(edge, tests[0] * usual_edge + slack), f32(1))
     )
-    return rounded(lesser(f32(254) * evidence, f32(255 if evidence > f32(CERTAIN) else 254)), 255)
+    top = f32(255) if evidence > f32(CERTAIN) else f32(254)
+    return np.int32(lesser(f32(254) * evidence + f32(0.5), top))
 
 
 @shared
 def head_start(evidence: Any) -> Any:
     """Return what a certain pixel adds to its own box, so that small objects keep their outline."""
-    return 4 * 255 if evidence == 255 else 0
+    return np.uint16(4 * 255) if evidence == np.uint8(255) else np.uint16(0)
 
 
 @shared

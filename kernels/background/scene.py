@@ -51,8 +51,8 @@ class Scene:
         self.levels = _BYTE_LEVELS
         #: Frames subtracted, the frame of the last fit, and that fit's number of terms.
         self.count = self.fitted_at = self.terms = 0
-        #: Frames in a row that used little of the levels.
-        self.cramped = 0
+        #: Frames in a row that used little of the levels, and the levels that would hold them.
+        self.cramped, self.snug = 0, _BYTE_LEVELS
 
     @property
     def held(self) -> int:
@@ -142,7 +142,7 @@ class Scene:
     def saved(self) -> dict[str, Any]:
         """Return copies of all that `restore` needs."""
         arrays = {name: getattr(self.state, name) for name in at.LASTING} | {"frame": self.frame}
-        numbers = {name: getattr(self, name) for name in ("levels", *_NUMBERS)}
+        numbers = {name: getattr(self, name) for name in ("levels", "snug", *_NUMBERS)}
         return {name: np.array(self.read(array)) for name, array in arrays.items()} | numbers
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -154,15 +154,16 @@ class Scene:
             self.place.copy(saved[name], target)
         for name in _NUMBERS:
             setattr(self, name, saved[name])
-        self.levels = saved["levels"][0], saved["levels"][1]
+        self.levels, self.snug = tuple(saved["levels"]), tuple(saved["snug"])
 
     def _guess(self, low: float, high: float) -> Levels:
         """Return levels for a frame's range: wider at once, and narrower after a while."""
-        fresh = guess_levels(low, high, self.dtype, None)
-        cramped = 8 * (fresh[1] - fresh[0]) < self.levels[1] - self.levels[0]
-        self.cramped = self.cramped % CRAMPED + 1 if cramped and self.count else 0
+        run = self.cramped % CRAMPED
+        self.snug = guess_levels(low, high, self.dtype, self.snug if run else None)
+        cramped = 8 * (self.snug[1] - self.snug[0]) < self.levels[1] - self.levels[0]
+        self.cramped = run + 1 if cramped and self.count else 0
         if not self.count or self.cramped == CRAMPED:
-            return fresh
+            return self.snug
         levels = guess_levels(low, high, self.dtype, self.levels)
         if levels != self.levels:
             self._rescale(levels)

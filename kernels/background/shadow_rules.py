@@ -27,6 +27,11 @@ UNCHANGED = 0.3  # the share of that step that may remain outside
 
 
 @shared
+def is_darkened(cells: Any, exposure: Any, i: int, j: int) -> Any:
+    return cells[at.VALUE, i, j] < relit(cells[at.LEVEL, i, j], f32(DARKENED) * exposure)
+
+
+@shared
 def _change(images: Any, gain: Any, line: Any, along: int) -> Any:
     """Return the change of brightness at a pixel in the middle of a line of cells."""
     (pixels, plate), (upright, middle) = images, line
@@ -85,7 +90,7 @@ def mark_solid(images: Any, cells: Any, exposure: Any, number: int) -> None:
                     for b in range(max(index - 1, 0), min(index + 2, lines)):
                         cells[(at.SOLID + 1, a, b) if upright else (at.SOLID, b, a)] = 1
             start, first, darkened = k, value, False
-        darkened |= value < relit(cells[at.LEVEL, i, j], f32(DARKENED) * exposure)
+        darkened |= is_darkened(cells, exposure, i, j)
 
 
 @shared

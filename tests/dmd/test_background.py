@@ -103,6 +103,14 @@ def test_one_wild_value_does_not_blind_the_model():
     assert not masks[:45, 8:].any()
 
 
+def test_a_blank_deep_scene_that_flickers_keeps_its_levels(rng):
+    subtractor, used = BackgroundSubtractor(), set()
+    for t in range(100):
+        subtractor.apply(rng.normal(30000 + 9000 * np.sin(t), 50, (20, 30)).astype(np.uint16))
+        used |= {subtractor.levels_used} if t > 30 else set()
+    assert len(used) == 1
+
+
 def test_a_version_1_checkpoint_opens():
     """It has seen the first 20 of these frames, with ``window=16``."""
     path = Path(__file__).parents[1] / "kernels" / "checkpoints" / "background_v1.npz"

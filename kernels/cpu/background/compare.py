@@ -11,7 +11,7 @@ from gramstream.kernels.background.cell_rules import frames_due
 from gramstream.kernels.background.layout import State
 from gramstream.kernels.background.light_rules import slack_of
 from gramstream.kernels.background.pixel_rules import errors_at, rounded, weigh
-from gramstream.kernels.background.shadow_rules import mark_solid, shadow_limit
+from gramstream.kernels.background.shadow_rules import is_darkened, mark_solid, shadow_limit
 from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool, repeat
 from gramstream.kernels.cpu.jit import inline, kernel
 
@@ -104,8 +104,19 @@ def _compare(
 
 @kernel
 def _mark(images: Any, cells: Any, status: Any) -> None:
-    for line in range(cells.shape[1] + cells.shape[2]):
-        mark_solid(images, cells, status[at.EXPOSURE], line)
+    """Mark the solid runs. Most lines of cells have no darkened one, and are skipped."""
+    (_, rows, columns), exposure = cells.shape, status[at.EXPOSURE]
+    lines = np.zeros(rows + columns, np.uint8)
+    upright = lines[rows:]
+    for i in range(rows):
+        found = np.uint8(0)
+        for j in range(columns):
+            darkened = np.uint8(is_darkened(cells, exposure, i, j))
+            found, upright[j] = np.uint8(found | darkened), upright[j] | darkened
+        lines[i] = found
+    for line in range(len(lines)):
+        if lines[line]:
+            mark_solid(images, cells, exposure, line)
 
 
 def compare(place: Any, state: State, tests: tuple[Any, Any], periodic: bool) -> None:

@@ -48,7 +48,7 @@ def _threshold_row(evidence: Any, y: int, sums: Any, bars: Any, weight: Any, rin
     for k in range(BOX):
         sums[k], sums[-1 - k] = sums[BOX], sums[-1 - BOX]
     for x in range(width):
-        total = np.uint16(head_start(evidence[y, x]))
+        total = np.uint16(head_start(evidence[np.uint64(y), x]))
         for k in range(2 * BOX + 1):
             total = np.uint16(total + sums[x + k])
         bit = np.uint8(255 if f32(total) > mix(bars[0, 0, x], bars[1, 0, x], weight) else 0)
