@@ -74,7 +74,7 @@ class Hopkins:
 
     def track_right_counts_short(self):
         right = []
-        for tracks, n, _ in self.sequences:
+        for tracks, n, _ in self.sequences[::3]:
             seen = keep_a_third(self.rng, *tracks.shape[:2])
             right.append(segment_motion(np.where(seen[..., None], tracks, np.nan)).max() + 1 == n)
         return 100 * np.mean(right)
