@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numba
+
+from gramstream.kernels.caching import cache_on_disk
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -15,10 +16,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
     """
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
-    return compiled
+    return cache_on_disk(numba.njit(no_cfunc_wrapper=True, **options)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:

@@ -46,7 +46,10 @@ class _Torch:
 
 
 _NUMBA = _Numba()
-_LIBRARIES: list[tuple[str, str, Any]] = [("cupy", "ndarray", _CuPy()), ("torch", "Tensor", _Torch())]
+_LIBRARIES: list[tuple[str, str, Any]] = [
+    ("cupy", "ndarray", _CuPy()),
+    ("torch", "Tensor", _Torch()),
+]
 
 
 def borrow(value: Any) -> DeviceArray:

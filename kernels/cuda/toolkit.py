@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib.metadata
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+
+from gramstream.kernels.caching import cache_on_disk
 
 # Without the package, numba falls back on a built-in CUDA target that lacks what is used here.
 VERSION = importlib.metadata.version("numba-cuda")
@@ -27,10 +28,7 @@ WARP = 32
 def kernel(function: Callable[..., Any]) -> Any:
     """Declare a kernel, compiled at its first `Queue.launch` and cached on disk where possible."""
     compiled = cuda.jit(function)
-    if not SIMULATED:
-        with suppress(RuntimeError):  # no folder is writable
-            compiled.enable_caching()
-    return compiled
+    return compiled if SIMULATED else cache_on_disk(compiled)
 
 
 def inline(function: Callable[..., Any]) -> Any:
