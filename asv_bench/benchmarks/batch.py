@@ -1,4 +1,4 @@
-"""Batch DMD beside PyDMD, odd shapes included, and beside Dask's SVD on a local cluster."""
+"""Batch DMD beside PyDMD, odd shapes included."""
 
 import warnings
 
@@ -92,33 +92,3 @@ class NoisyWake:
 
     track_false_growth.unit = "per unit of time"
     track_forecast_error.unit = "%"
-
-
-class Cluster:
-    """Two worker processes hold 1,000,000 x 60 values; both sides leave the modes on them."""
-
-    def setup(self):
-        distributed, self.da = requires("distributed"), requires("dask.array")
-        self.cluster = distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-        self.client, self.wait = distributed.Client(self.cluster), distributed.wait
-        block = requires("dask").delayed(flow, pure=False)
-        blocks = [self.da.from_delayed(block(125_000, 60), (125_000, 60), float) for _ in range(8)]
-        self.X = self.da.concatenate(blocks).persist()
-
-    def teardown(self):
-        self.client.close()
-        self.cluster.close()
-
-    def by_dask_svd(self):
-        U, s, Vh = self.da.linalg.svd(self.X[:, :-1])
-        image = self.X[:, 1:] @ (Vh[:10].T / s[:10])
-        image, operator = self.client.persist([image, U[:, :10].T @ image])  # one SVD serves both
-        vectors = np.linalg.eig(operator.compute())[1]
-        self.wait((image @ vectors).persist())
-
-    def track_speedup_over_dask_svd(self):
-        return speedup(lambda: self.wait(DMD(10).fit(self.X).modes.persist()), self.by_dask_svd, 1)
-
-    track_speedup_over_dask_svd.unit = "ratio"
