@@ -45,9 +45,7 @@ def test_no_drift_after_100_000_updates(rng, dtype):
     X = (rng.standard_normal((100_000, 24)) * 10.0 ** rng.integers(-6, 6, (100_000, 1))).astype(
         dtype
     )
-    for x in X[:-2000].reshape(-1, 25, 24):
-        window.extend(x)
-    for x in X[-2000:]:
+    for x in X:
         window.push(x)
     expected = reference.gram(X[-8:])
     assert_allclose(window.gram, expected, rtol=0, atol=1e-14 * expected.max())
