@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,8 +31,6 @@ def progress(
     items: Iterable[Any] | None, total: int | None, label: str = "", unit: str = "frames"
 ) -> Any:
     """Return a tqdm bar on standard error, which updates rarely where that is a log."""
-    import sys
-
     from tqdm import tqdm
 
     interval = 0.1 if sys.stderr.isatty() else 10

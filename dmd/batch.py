@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,13 @@ from gramstream.kernels.blocks import Progress, is_dask
 from gramstream.kernels.checks import host_weights, integer, positive
 from gramstream.kernels.places import Device, as_array, check_device, on_gpu, place_of
 from gramstream.kernels.threads import serial_blas
+
+
+class _Fit(NamedTuple):
+    decomposition: Decomposition
+    expansion: Expansion
+    dt: float
+    several: bool  # whether the input was a list of trajectories
 
 
 class DMD(Results):
@@ -77,7 +84,7 @@ class DMD(Results):
         self.options = Options(rank, delays, method, exact, amplitude_method)
         self.weights, self.center, self.device = host_weights(weights), bool(center), device
         self._dt = None if dt is None else positive(dt, "dt")
-        self._fitted: tuple[Decomposition, Expansion, float, bool] | None = None
+        self._fitted: _Fit | None = None
 
     def fit(
         self,
@@ -101,7 +108,7 @@ class DMD(Results):
     @serial_blas
     def _fit_data(self, data: Dataset) -> Self:
         self.options.check_length(len(data))
-        self._fitted = (*self._decompose(data), data.dt, data.several)
+        self._fitted = _Fit(*self._decompose(data), data.dt, data.several)
         return self
 
     def _decompose(self, data: Dataset) -> tuple[Decomposition, Expansion]:
@@ -112,7 +119,7 @@ class DMD(Results):
             delays = options.delays_for(record, record.cheap_delays)
             if (delays + 1) * points < len(data):
                 fit = options.decompose(record, delays)
-                if self._may_average(data):
+                if options.allows_averaging and data.clock.unbroken:
                     fit = reconsider(fit, data, record, functools.partial(self._fit_array, data))
                 return fit, record.expansion(fit.weights)
         window: Window
@@ -123,33 +130,24 @@ class DMD(Results):
         fit = options.decompose(window, delays or options.delays_for(window))
         return fit, Expansion.of(data.snapshots(), data.layout, fit.weights, self.center)
 
-    def _may_average(self, data: Dataset) -> bool:
-        options = self.options
-        defaults = (options.delays, options.method, options.amplitude_method) == (
-            "auto",
-            "standard",
-            "window",
-        )
-        return defaults and data.clock.unbroken
-
     def _fit_array(self, data: Dataset, X: np.ndarray) -> tuple[Decomposition, np.ndarray]:
         weights = None if data.weights is None else data.weights.ravel()
         fit, expansion = self._decompose(Dataset(X, weights=weights))
         return fit, expansion.columns()
 
     @property
-    def _fit(self) -> tuple[Decomposition, Expansion, float, bool]:
+    def _fit(self) -> _Fit:
         if self._fitted is None:
             raise ValueError("this DMD has no results yet; call fit first")
         return self._fitted
 
     @property
     def _decomposition(self) -> Decomposition:
-        return self._fit[0]
+        return self._fit.decomposition
 
     @property
     def _expansion(self) -> Expansion:
-        return self._fit[1]
+        return self._fit.expansion
 
     @property
     def rank(self) -> Rank:
@@ -159,15 +157,15 @@ class DMD(Results):
     @property
     def dt(self) -> float:
         """The time between snapshots."""
-        return self._fitted[2] if self._fitted else self._dt or 1.0
+        return self._fitted.dt if self._fitted else self._dt or 1.0
 
     @property
     def dynamics(self) -> Any:
         """The ``(r, snapshots)`` amplitudes in time; a list, for a list of trajectories."""
-        fit, _, _, several = self._fit
-        return (
-            [fit.courses(i) for i in range(len(fit.all_amplitudes))] if several else fit.courses()
-        )
+        fit = self._decomposition
+        if not self._fit.several:
+            return fit.courses()
+        return [fit.courses(i) for i in range(len(fit.all_amplitudes))]
 
     @property
     def reconstructed_data(self) -> Any:
@@ -219,10 +217,8 @@ def separate(
         return Separation(low_rank, data.array - low_rank)
     background = as_array(low_rank, "X")
     place = place_of(background)
-    both, sparse = (
-        make(shape, background.dtype)
-        for make, shape in ((place.empty, (2, *background.shape)), (place.result, background.shape))
-    )
+    both = place.empty((2, *background.shape), background.dtype)
+    sparse = place.result(background.shape, background.dtype)
     place.copy(data.array, both[0])
     place.copy(background, both[1])
     combine([1, -1], both.reshape((2, sparse.size)), out=sparse.reshape((sparse.size,)))

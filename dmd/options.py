@@ -63,6 +63,11 @@ class Options:
     def rank_limit(self) -> int | None:
         return self.rank if isinstance(self.rank, int) else None
 
+    @property
+    def allows_averaging(self) -> bool:
+        """Whether a fit of averaged snapshots may stand in: nothing here asks for a certain fit."""
+        return (self.delays, self.method, self.amplitude_method) == ("auto", "standard", "window")
+
     def check_length(self, snapshots: int) -> None:
         """Refuse fewer snapshots than one pair takes."""
         needed = 2 if self.delays == "auto" else self.delays + 1
