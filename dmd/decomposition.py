@@ -11,10 +11,10 @@ import numpy as np
 from gramstream.dmd import varpro
 from gramstream.dmd.geometry import Geometry, GramGeometry
 from gramstream.dmd.history import History, Window
-from gramstream.dmd.linalg import powers, solve_normal
+from gramstream.dmd.linalg import embed, powers, solve_normal
 from gramstream.dmd.noise import signal_rank
-from gramstream.dmd.operator import Operator, Pairs
-from gramstream.kernels.cpu.spectrum import arrange, plain_dmd
+from gramstream.dmd.operator import Modes, Operator, Pairs
+from gramstream.kernels.cpu.spectrum import arrange, window_amplitudes
 from gramstream.kernels.threads import cached, serial_blas
 
 Rank: TypeAlias = int | Literal["auto"] | None
@@ -54,26 +54,31 @@ class Decomposition:
             before = pairs.geometry.stacked([pairs.before])
             rank = signal_rank(history, before, self.clock.pair_count(delays), delays)
         self._unscaled: np.ndarray | None = None
-        plain = delays == 1 and exact and (method, amplitude_method) == ("standard", "window")
-        if not (plain and isinstance(history, Window) and self._fit_compiled(pairs, rank)):
-            self._operator = Operator.fit(pairs, rank, exact, method == "tls")
+        plain = (method, amplitude_method) == ("standard", "window") and self.clock.unbroken
+        if not (
+            plain
+            and isinstance(history, Window)
+            and self._fit_compiled(history, pairs, rank, exact)
+        ):
+            self._modes: Modes = Operator(pairs, rank, exact, method == "tls")
             self._fit(history, amplitude_method)
 
-    def _fit_compiled(self, pairs: Pairs, rank: int | None) -> bool:
-        """Try the kernel for the common case, and tell whether it applied."""
-        geometry = pairs.geometry
-        if not (isinstance(geometry, GramGeometry) and geometry.real and self.clock.unbroken):
+    def _fit_compiled(self, window: Window, pairs: Pairs, rank: int | None, exact: bool) -> bool:
+        """Try the kernels for the common cases, and tell whether they applied."""
+        geometry = window.geometry
+        if not isinstance(geometry, GramGeometry):
             return False
-        gram, most = np.ascontiguousarray(geometry.gram), min(geometry.channels, len(geometry) - 1)
-        cut = geometry.cut_at(gram.trace() - gram[-1, -1])
-        found = plain_dmd(
-            gram, geometry.channels, most if rank is None else min(rank, most), cut * cut
-        )
+        self._modes = modes = Modes.compiled(pairs, rank, exact)
+        gram = np.ascontiguousarray(geometry.gram)
+        found = window_amplitudes(gram, modes.eigs, modes.mixtures, exact)
         if found is not None:
-            values, scaled, eigs, vectors, self._order, self._factors, sizes = found
-            self._operator = Operator(pairs, values, scaled.T, eigs, vectors.T)
-            self.eigs, self.all_amplitudes = eigs[self._order], sizes[None]
+            self._order, self.eigs, self.all_amplitudes, self._factors = found
         return found is not None
+
+    @property
+    def _operator(self) -> Operator:
+        assert isinstance(self._modes, Operator)
+        return self._modes
 
     def _fit(self, history: History, amplitude_method: str) -> None:
         eigs = self._operator.eigs
@@ -106,23 +111,22 @@ class Decomposition:
             complex,
         )
         norms = overlaps.diagonal().real.copy()
-        self._order, self._factors, sizes = arrange(
-            eigs, amplitudes[0], norms, history.geometry.real
-        )
-        self.eigs, self.all_amplitudes = (
-            eigs[self._order],
-            amplitudes[:, self._order] / self._factors,
-        )
-        self.all_amplitudes[0] = sizes
+        found = arrange(eigs, amplitudes[0], norms, history.geometry.real)
+        self._order, self.eigs, sizes, self._factors = found
+        self.all_amplitudes = np.vstack([sizes, amplitudes[1:, self._order] / self._factors])
 
     @property
     def singular_values(self) -> np.ndarray:
-        return self._operator.singular_values
+        return self._modes.singular_values
 
     @cached
     @serial_blas
     def weights(self) -> np.ndarray:
-        unscaled = self._operator.weights if self._unscaled is None else self._unscaled
+        unscaled = self._unscaled
+        if unscaled is None:  # a delayed mode's first snapshot has the same weights
+            unscaled = embed(
+                self._modes.weights, slice(0, 1 - self.delays or None), len(self.clock)
+            )
         return unscaled[:, self._order] * self._factors
 
     @property
@@ -136,7 +140,7 @@ class Decomposition:
         """For each mode, how far the data are from multiplying it by its eigenvalue."""
         if not self._own_modes:
             return self._operator.residuals_at(self.eigs)
-        return self._operator.residuals()[self._order]
+        return self._modes.residuals()[self._order]
 
     def dynamics(self, steps: np.ndarray, trajectory: int = 0) -> np.ndarray:
         """Return ``amplitudes[:, None] * eigs[:, None] ** steps``."""
@@ -160,13 +164,13 @@ class Decomposition:
         self, history: History, weights: np.ndarray, overlaps: np.ndarray, number: int, method: str
     ) -> np.ndarray:
         """Return the amplitudes at step zero of one trajectory, for modes not yet scaled."""
-        operator = self._operator
         trajectory = history.clock.trajectories[number]
 
         def from_first_column(fast: bool) -> np.ndarray | None:
             first = history.clock.first_columns(self.delays)[number]
             if first is None or not self._own_modes:
                 return None
+            operator = self._operator
             solve = operator.fast_amplitudes if fast else operator.first_amplitudes
             back = powers(self.eigs, -history.clock.steps[first : first + 1])[:, 0]
             found = solve(history.column_of(first, self.delays)) * back

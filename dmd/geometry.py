@@ -13,7 +13,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, rank_above
+from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, spans
+from gramstream.kernels.cpu.spectrum import traces
 from gramstream.kernels.threads import serial_blas
 
 #: Down to this share of the energy, a Gram matrix leaves errors below about 1e-8.
@@ -25,7 +26,7 @@ def gram_resolution(size: int) -> float:
     return max(size, 16) * EPS
 
 
-@dataclass(frozen=True)
+@dataclass
 class GramGeometry:
     """The Gram matrix ``XᴴX`` of snapshots with ``channels`` values each.
 
@@ -47,6 +48,10 @@ class GramGeometry:
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return ``(Xa)ᴴ(Xb)`` for weights with a row for each snapshot."""
         return adjoint(a) @ product(self.gram, b)
+
+    def squared_norms(self, a: np.ndarray) -> np.ndarray:
+        """Return the diagonal of ``inner(a, a)``."""
+        return (a.conj() * product(self.gram, a)).real.sum(axis=0)
 
     def project(self, basis: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return the coordinates of ``Xb`` in the orthonormal ``X @ basis``."""
@@ -92,7 +97,7 @@ class GramGeometry:
         return np.sqrt(squares), vectors
 
 
-@dataclass(frozen=True)
+@dataclass
 class CoordinateGeometry:
     """Coordinates ``R`` with ``X = QR`` for an orthonormal ``Q``; see `GramGeometry`."""
 
@@ -110,6 +115,9 @@ class CoordinateGeometry:
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         left = product(self.coordinates, a)
         return adjoint(left) @ (left if b is a else product(self.coordinates, b))
+
+    def squared_norms(self, a: np.ndarray) -> np.ndarray:
+        return (np.abs(product(self.coordinates, a)) ** 2).sum(axis=0)
 
     def project(self, basis: np.ndarray, b: np.ndarray) -> np.ndarray:
         # Round-off tilts the weak directions towards the strong, which would then leak into them.
@@ -169,13 +177,13 @@ def window_geometry(
     between snapshots do not, and for integers they follow exactly from the Gram matrix.
     """
     exact = grams.dtype.kind == "i"
-    gram = np.array(grams[0], float if exact else None, order="C")
+    gram = np.ascontiguousarray(grams[0], float if exact else None)
     if exact or len(grams) > 1:
-        energy, needed = gram.trace().real, min(len(gram), channels, (rank or len(gram)) + 1)
+        energy, _, step_energy = traces(gram)
+        needed = min(len(gram), channels, (rank or len(gram)) + 1)
         # Steps are worth their slower algebra only where they are small, and the Gram is short.
-        step_energy = 2 * (energy - gram.trace(1).real) - (gram[0, 0] + gram[-1, -1]).real
         few = channels < len(gram) and step_energy < 1e-4 * energy  # delays will look deeper
-        if few or (step_energy < 0.02 * energy and rank_above(gram, RESOLVED * energy) < needed):
+        if few or (step_energy < 0.02 * energy and not spans(gram, needed, RESOLVED * energy)):
             with_steps = np.diff(grams[0], axis=1) if exact else grams[1, :, 1:]
             coordinates = _from_steps(gram[0, 0].real, with_steps, exact)
             return CoordinateGeometry(

@@ -39,14 +39,18 @@ def leading_eigenpairs(
     gram: np.ndarray, channels: int, most: int, floor: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return up to ``most`` eigenvalues of a Gram matrix above ``floor``, and their vectors."""
-    if gram.dtype.kind != "c" and 2 * most <= len(gram) and len(gram) > 32:
-        values, rows = eigen.leading_eigenpairs(
-            np.array(gram, order="C"), len(gram), channels, most, floor
-        )
-        return values, rows.T
+    if 2 * most <= len(gram) and len(gram) > 32:
+        return eigen.leading_eigenpairs(np.array(gram, order="C"), len(gram), channels, most, floor)
     values, vectors = np.linalg.eigh(gram)
     count = min(most, np.count_nonzero(values > floor))
     return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def spans(gram: np.ndarray, count: int, energy: float) -> bool:
+    """Tell whether `rank_above` reaches ``count``, which takes that many pivots at most."""
+    if count > 64:
+        return rank_above(gram, energy) >= count
+    return len(eigen.cholesky(gram, len(gram), count, energy)) == count
 
 
 @serial_blas

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.dmd.geometry import Geometry
+from gramstream.dmd.geometry import Geometry, GramGeometry
 from gramstream.dmd.linalg import Index, eigenpairs, embed, product, solve_normal
-from gramstream.kernels.cpu.spectrum import ZERO_EIGENVALUE
+from gramstream.kernels.cpu.spectrum import ZERO_EIGENVALUE, companion_modes, leading_modes, traces
+from gramstream.kernels.threads import cached, serial_blas
+
+#: From this rank on, keeping every direction is faster by a polynomial's roots than by LAPACK.
+COMPANION_RANK = 8
 
 
 class Pairs(NamedTuple):
@@ -20,83 +23,94 @@ class Pairs(NamedTuple):
     after: Index
 
 
-@dataclass
-class Operator:
-    """With ``X₁ = UΣVᴴ`` and ``P = VΣ⁻¹``, the eigenpairs of ``UᴴX₂P``.
+class Modes:
+    """Eigenvalues, and the projected modes as ``mixtures``: weights on each pair's first."""
 
-    Vectors are held as weights on the snapshots of ``pairs``.
-    """
+    def __init__(self, pairs: Pairs, eigs: np.ndarray, mixtures: np.ndarray, exact: bool) -> None:
+        self.pairs, self.eigs, self.mixtures, self.exact = pairs, eigs, mixtures, exact
 
-    pairs: Pairs
-    singular_values: np.ndarray
-    scaled: np.ndarray  # P
-    eigs: np.ndarray
-    vectors: np.ndarray
-    exact: bool = True
+    @staticmethod
+    def compiled(pairs: Pairs, rank: int | None, exact: bool) -> Modes:
+        """Return the least-squares modes of a Gram matrix whose pairs leave no gap."""
+        geometry = pairs.geometry
+        assert isinstance(geometry, GramGeometry)
+        gram, channels = np.ascontiguousarray(geometry.gram), geometry.channels
+        count, floor = len(gram) - 1, geometry.cut_at(traces(gram)[1]) ** 2
+        most = min(channels, count, count if rank is None else rank)
+        if most == count >= COMPANION_RANK:
+            eigs, mixtures = companion_modes(gram, floor)
+            if len(eigs):
+                return Modes(pairs, eigs, mixtures, exact)
+        eigs, mixtures, values = leading_modes(gram, channels, most, floor)
+        modes = Modes(pairs, eigs, mixtures, exact)
+        modes.singular_values = values
+        return modes
 
-    @classmethod
-    def fit(cls, pairs: Pairs, rank: int | None, exact: bool, total: bool) -> Operator:
-        """Return the least-squares operator, or with ``total`` the total-least-squares one.
-
-        That first projects both sides on their joint leading right singular vectors, which
-        removes the bias that noise in ``X₁`` causes.
-        """
-        geometry, before, after = pairs
-        values, vectors = geometry.stacked([before]).svd(rank)
-        if total and len(values):
-            joint = geometry.stacked([before, after]).svd(len(values))[1]
-            values, turn = geometry.combined(embed(joint, before, len(geometry))).svd()
-            vectors = joint @ turn
-        scaled = vectors / values
-        matrix = geometry.project(*(embed(scaled, side, len(geometry)) for side in (before, after)))
-        return cls(pairs, values, scaled, *eigenpairs(matrix), exact)
+    @cached
+    @serial_blas
+    def singular_values(self) -> np.ndarray:
+        """Those that were kept, of the pairs' first snapshots."""
+        return self.pairs.geometry.stacked([self.pairs.before]).singular_values()
 
     @property
-    def _geometry(self) -> Geometry:
-        return self.pairs.geometry
+    def weights(self) -> np.ndarray:
+        """The modes as weights on all the snapshots of ``pairs``, not yet scaled."""
+        exact, weights = self._exact, self._after(self.mixtures)
+        return weights if exact.all() else np.where(exact, weights, self._before(self.mixtures))
 
-    @property
-    def _basis(self) -> np.ndarray:
-        """``U``."""
-        return embed(self.scaled, self.pairs.before, len(self._geometry))
-
-    @property
-    def _image(self) -> np.ndarray:
-        """Where the map takes ``U``."""
-        return embed(self.scaled, self.pairs.after, len(self._geometry))
+    def residuals(self) -> np.ndarray:
+        """Return ``‖Au - λu‖`` for each projected unit mode ``u``, measured on the data."""
+        modes, squares = self._before(self.mixtures), self.pairs.geometry.squared_norms
+        misses = self._after(self.mixtures) - modes * self.eigs
+        return np.sqrt(np.maximum(squares(misses) / squares(modes), 0))
 
     @property
     def _exact(self) -> np.ndarray:
         return np.abs(self.eigs) > (ZERO_EIGENVALUE if self.exact else np.inf)
 
-    @property
-    def weights(self) -> np.ndarray:
-        """The modes, not yet scaled."""
-        exact, weights = self._exact, product(self._image, self.vectors)
-        return weights if exact.all() else np.where(exact, weights, self._basis @ self.vectors)
+    def _before(self, weights: np.ndarray) -> np.ndarray:
+        return embed(weights, self.pairs.before, len(self.pairs.geometry))
 
-    def residuals(self) -> np.ndarray:
-        """Return ``‖Au - λu‖`` for each projected unit mode ``u``, measured on the data."""
-        misses = self._image @ self.vectors - self._basis @ self.vectors * self.eigs
-        return np.sqrt(np.maximum(self._geometry.inner(misses, misses).diagonal().real, 0))
+    def _after(self, weights: np.ndarray) -> np.ndarray:
+        return embed(weights, self.pairs.after, len(self.pairs.geometry))
+
+
+class Operator(Modes):
+    """With ``X₁ = UΣVᴴ`` and ``P = VΣ⁻¹``, the eigenpairs of ``UᴴX₂P``, for any geometry.
+
+    With ``total`` it is the total-least-squares operator. That first projects both sides on their
+    joint leading right singular vectors, which removes the bias that noise in ``X₁`` causes.
+    """
+
+    def __init__(self, pairs: Pairs, rank: int | None, exact: bool, total: bool) -> None:
+        geometry, self.pairs = pairs.geometry, pairs
+        values, vectors = geometry.stacked([pairs.before]).svd(rank)
+        if total and len(values):
+            joint = geometry.stacked([pairs.before, pairs.after]).svd(len(values))[1]
+            values, turn = geometry.combined(self._before(joint)).svd()
+            vectors = joint @ turn
+        self.singular_values, scaled = values, vectors / values
+        self._basis, self._image = self._before(scaled), self._after(scaled)  # U, and AU
+        eigs, self._vectors = eigenpairs(geometry.project(self._basis, self._image))
+        super().__init__(pairs, eigs, product(scaled, self._vectors), exact)
 
     def residuals_at(self, eigs: np.ndarray) -> np.ndarray:
         """Return the least ``‖Au - λu‖`` over unit vectors of the basis, for other eigenvalues."""
         misses = (self._image - eig * self._basis for eig in eigs)
-        least = [np.linalg.eigvalsh(self._geometry.inner(miss, miss))[0] for miss in misses]
+        least = [np.linalg.eigvalsh(self.pairs.geometry.inner(miss, miss))[0] for miss in misses]
         return np.sqrt(np.maximum(least, 0))
 
     def first_amplitudes(self, snapshot: int) -> np.ndarray:
         """Return ``Φ⁺x`` for one of the snapshots."""
-        weights, inner = self.weights, self._geometry.inner
+        weights, inner = self.weights, self.pairs.geometry.inner
         right = inner(weights, self._one(snapshot))[:, 0]
         return solve_normal(inner(weights, weights), right, lambda: self.fast_amplitudes(snapshot))
 
     def fast_amplitudes(self, snapshot: int) -> np.ndarray:
         """Return ``(WΛ)⁻¹Uᴴx``; a projected mode needs no division by its eigenvalue."""
-        coordinates = self._geometry.project(self._basis, self._one(snapshot))[:, 0]
-        amplitudes = np.linalg.lstsq(self.vectors, coordinates, rcond=1e-13)[0]
+        coordinates = self.pairs.geometry.project(self._basis, self._one(snapshot))[:, 0]
+        amplitudes = np.linalg.lstsq(self._vectors, coordinates, rcond=1e-13)[0]
         return amplitudes / np.where(self._exact, self.eigs, 1)
 
     def _one(self, snapshot: int) -> np.ndarray:
-        return np.eye(len(self._geometry), 1, -snapshot)
+        return np.eye(len(self.pairs.geometry), 1, -snapshot)

@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import pkgutil
 import re
 import runpy
 import sys
@@ -44,5 +43,9 @@ def test_snippets_and_links(page):
 @pytest.mark.parametrize("package", ["kernels", "dmd", "gpca", "reference"])
 def test_docstrings(package):
     top = importlib.import_module(f"gramstream.{package}")
-    for module in pkgutil.iter_modules(top.__path__, f"{top.__name__}."):
-        assert not doctest.testmod(importlib.import_module(module.name)).failed, module.name
+    folder = Path(top.__path__[0])
+    for file in folder.rglob("*.py"):
+        if ">>>" in file.read_text(encoding="utf-8"):
+            name = ".".join((top.__name__, *file.relative_to(folder).with_suffix("").parts))
+            module = importlib.import_module(name.removesuffix(".__init__"))
+            assert not doctest.testmod(module).failed, name

@@ -1,7 +1,10 @@
-"""The common case of DMD on a small Gram matrix, in one compiled call.
+"""The common cases of DMD on a small Gram matrix, as compiled calls.
 
 After a pass over a large window nothing of the interpreter is left in cache, and a hundred small
 NumPy calls then cost as much as the pass. `gramstream.dmd.decomposition` has every other case.
+
+Snapshots are evenly spaced. A *mixture* is a projected mode, as weights on all of them but the
+last; the same weights on all but the first give the exact mode.
 """
 
 from __future__ import annotations
@@ -10,52 +13,144 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.eigen import leading_eigenpairs, times_transposed
+from gramstream.kernels.cpu.eigen import leading_eigenpairs, transposed
 from gramstream.kernels.cpu.jit import inline, kernel
-from gramstream.kernels.cpu.lapack import dgeev, ref, zposv
+from gramstream.kernels.cpu.lapack import LOWER, NO, VECTORS, dgeev, posv, potrf, times, zgeev
+from gramstream.kernels.cpu.roots import paired, roots
 
 #: Below this modulus an exact mode is mostly round-off, and the projected one stands in.
 ZERO_EIGENVALUE = 1e-5
 #: Normal equations are singular where a pivot keeps less than this share of its diagonal entry.
 SINGULAR = 1e-10
-_NO, _YES, _LOWER = ord("N"), ord("V"), ord("L")
 
 
 @inline
-def _times(a: Any, b: Any) -> Any:
-    """Return ``a @ b`` for a complex ``a``."""
-    result = np.zeros((len(a), b.shape[1]), np.complex128)
-    for i in range(len(a)):
-        target = result[i]
-        for k in range(len(b)):
-            factor, row = a[i, k], b[k]
-            for j in range(len(row)):
-                target[j] += factor * row[j]
-    return result
+def _is_real(array: Any) -> bool:
+    return array.itemsize == 8
+
+
+@kernel
+def traces(gram: Any) -> Any:
+    """Return the squared norms of all the snapshots, all but the last, and all the steps."""
+    before = steps = 0.0
+    for i in range(len(gram) - 1):
+        before += gram[i, i].real
+        steps += (gram[i, i] + gram[i + 1, i + 1] - 2 * gram[i, i + 1]).real
+    return before + gram[-1, -1].real, before, steps
 
 
 @inline
-def _eigenpairs(transposed: Any) -> Any:
-    """Return the eigenvalues and, as rows, the unit eigenvectors; all zeros on failure."""
-    size = len(transposed)
-    real, imaginary, packed = np.empty(size), np.empty(size), np.empty((size, size))
-    work, status, n = np.empty(40 * size), np.zeros(1, np.int32), ref(size)
-    dgeev(
-        ref(_NO), ref(_YES), n, transposed.ctypes, n, real.ctypes, imaginary.ctypes,
-        packed.ctypes, n, packed.ctypes, n, work.ctypes, ref(len(work)), status.ctypes,
-    )  # fmt: skip
-    eigs, vectors = np.zeros(size, np.complex128), np.zeros((size, size), np.complex128)
-    for k in range(0 if status[0] else size):
-        eigs[k], sign = complex(real[k], imaginary[k]), int(np.sign(imaginary[k]))
-        first = k - (sign < 0)  # a pair is stored as its real part, then its imaginary part
-        for i in range(size):
-            vectors[k, i] = complex(packed[first, i], sign * packed[first + abs(sign), i])
-    return eigs, vectors
+def _eigenpairs(matrix: Any) -> Any:
+    """Return the eigenvalues and, as columns, the unit eigenvectors; none on failure."""
+    n, matrix = len(matrix), transposed(matrix)
+    eigs, rows = np.empty(n, np.complex128), np.empty((n, n), np.complex128)
+    real, imag, packed, work = np.empty(2 * n), np.empty(n), np.empty((n, n)), np.empty(80 * n)
+    if not _is_real(matrix):
+        failed = zgeev(NO, VECTORS, n, matrix, n, eigs, rows, n, rows, n, work, 40 * n, real)
+    else:
+        failed = dgeev(NO, VECTORS, n, matrix, n, real, imag, packed, n, packed, n, work, 80 * n)
+        for k in range(0 if failed else n):
+            eigs[k], sign = complex(real[k], imag[k]), int(np.sign(imag[k]))
+            first = k - (sign < 0)  # a pair is stored as its real part, then its imaginary part
+            for i in range(n):
+                rows[k, i] = complex(packed[first, i], sign * packed[first + abs(sign), i])
+    return eigs[: 0 if failed else n], transposed(rows)
+
+
+@kernel
+def leading_modes(gram: Any, channels: int, most: int, floor: float) -> Any:
+    """Return ``λ``, the mixtures and ``σ``, for up to ``most`` of the ``σ² > floor``."""
+    values, scaled = leading_eigenpairs(gram, len(gram) - 1, channels, most, floor)
+    if not len(values):
+        return np.empty(0, np.complex128), np.empty((0, 0), np.complex128), values
+    for k in range(len(values)):
+        values[k] = np.sqrt(values[k])
+        for i in range(len(scaled)):
+            scaled[i, k] *= 1 / values[k]
+    eigs, vectors = _eigenpairs(times(scaled, times(gram[:-1, 1:], scaled, False), True))
+    return eigs, times(scaled, vectors, False), values
+
+
+@inline
+def _corner(gram: Any, less: float) -> Any:
+    """Return all but the last row and column, as LAPACK reads them, with a smaller diagonal."""
+    corner = transposed(gram[:-1, :-1])
+    for i in range(len(corner)):
+        corner[i, i] -= less
+    return corner
+
+
+@kernel
+def companion_modes(gram: Any, floor: float) -> Any:
+    """Return ``λ`` and the mixtures if every ``σ²`` is clearly above ``floor``; or else none.
+
+    The last snapshot is then nearest to one sum of the others. The eigenvalues are the roots of
+    the polynomial with that sum's weights, and a mixture is its quotient by ``z - λ``.
+    """
+    n, eigs = len(gram) - 1, np.empty(0, np.complex128)
+    polynomial = np.empty(n + 1, gram.dtype)
+    for i in range(n + 1):
+        polynomial[i] = -gram[i, n] if i < n else 1
+    if not potrf(LOWER, n, _corner(gram, 2 * floor), n):
+        posv(LOWER, n, 1, _corner(gram, 0.0), n, polynomial, n)
+        eigs = paired(roots(polynomial)) if _is_real(gram) else roots(polynomial)
+    mixtures = np.empty((len(eigs), n), np.complex128)
+    for k in range(len(eigs)):  # divide from the end that shrinks the errors
+        quotient, value = mixtures[k], 0j
+        growing = abs(eigs[k]) > 1
+        factor = 1 / eigs[k] if growing else eigs[k]
+        for i in range(n):  # a growing mode's comes out times -λ
+            value = value * factor + polynomial[i if growing else n - i]
+            quotient[i if growing else n - 1 - i] = value
+    return eigs, transposed(mixtures)
+
+
+@kernel
+def window_amplitudes(gram: Any, eigs: Any, mixtures: Any, exact: bool) -> Any:
+    """Fit the modes to all the snapshots, and return what `arrange` gives.
+
+    The result is None if there is no mode, an exact one has a zero eigenvalue, or two are nearly
+    the same. With delays, ``gram`` is that of the snapshots before they were stacked.
+    """
+    length, rank = len(gram), len(eigs)
+    waves = np.empty((length, rank), np.complex128)  # each is 1 where it is largest
+    for k in range(rank):
+        growing, value = abs(eigs[k]) > 1, 1.0 + 0j
+        factor = 1 / eigs[k] if growing else eigs[k]
+        for t in range(length):
+            waves[length - 1 - t if growing else t, k] = value
+            value = value * factor if abs(value.real) + abs(value.imag) > 1e-140 else 0j
+        if waves[0, k] == 0 or (exact and not abs(eigs[k]) > ZERO_EIGENVALUE):
+            return None
+    if not rank:
+        return None
+
+    first, last = int(exact), int(exact) + len(mixtures)
+    with_data = times(gram[:, first:last], mixtures, False)
+    normal, in_time = times(mixtures, with_data[first:last], True), times(waves, waves, True)
+    amplitudes, norms, diagonal = np.zeros(rank, np.complex128), np.empty(rank), np.empty(rank)
+    for t in range(length):
+        for k in range(rank):
+            amplitudes[k] += (with_data[t, k] * waves[t, k]).conjugate()
+    for k in range(rank):
+        norms[k], diagonal[k] = normal[k, k].real, (normal[k, k] * in_time[k, k]).real
+        for j in range(rank):
+            normal[k, j] = (normal[k, j] * in_time[k, j]).conjugate()  # which LAPACK transposes
+    failed = posv(LOWER, rank, 1, normal, rank, amplitudes, rank)
+    for k in range(rank):
+        if failed or not normal[k, k].real ** 2 > SINGULAR * diagonal[k]:
+            return None
+        amplitudes[k] *= waves[0, k]
+        if _is_real(gram) and eigs[k].imag <= 0:  # exact conjugates halve the work of `combine`
+            mirror = k - (eigs[k].imag < 0)
+            mean = (amplitudes[mirror] + amplitudes[k].conjugate()) * 0.5
+            amplitudes[k], amplitudes[mirror], norms[k] = mean.conjugate(), mean, norms[mirror]
+    return arrange(eigs, amplitudes, norms, _is_real(gram))
 
 
 @kernel
 def arrange(eigs: Any, amplitudes: Any, squared_norms: Any, real: bool) -> Any:
-    """Return the modes' order by falling amplitude, their factors, and those amplitudes.
+    """Return the modes' order by falling amplitude, and their eigenvalues, amplitudes and factors.
 
     A factor gives its mode unit norm and the amplitude's phase. Modes of no norm are dropped.
     """
@@ -69,69 +164,11 @@ def arrange(eigs: Any, amplitudes: Any, squared_norms: Any, real: bool) -> Any:
             while position and sizes[order[position - 1]] < sizes[k]:
                 order[position], position = order[position - 1], position - 1
             order[position], kept = k, kept + 1
-    factors, sorted_sizes = np.empty(kept, np.complex128), np.empty(kept, np.complex128)
+    table = np.empty((3, kept), np.complex128)
     for position in range(kept):
         k = order[position]
-        angle = np.arctan2(amplitudes[k].imag, amplitudes[k].real)
-        factors[position] = complex(np.cos(angle), np.sin(angle)) * squared_norms[k] ** -0.5
-        sorted_sizes[position] = sizes[k]
-    return order[:kept], factors, sorted_sizes
-
-
-@kernel
-def plain_dmd(gram: Any, channels: int, most: int, floor: float) -> Any:
-    """Return the exact DMD of evenly spaced real snapshots, with amplitudes over the window.
-
-    The result is ``σ``, ``(VΣ⁻¹)ᵀ``, ``λ``, ``Wᵀ`` and what `arrange` gives; or None, if there is
-    no mode, one has a zero eigenvalue, or two are nearly the same.
-    """
-    length = len(gram)
-    values, scaled = leading_eigenpairs(gram, length - 1, channels, most, floor)
-    rank = len(values)
-    if not rank:
-        return None
-    for k in range(rank):
-        values[k] = np.sqrt(values[k])
-        for i in range(length - 1):
-            scaled[k, i] /= values[k]
-    image = times_transposed(scaled, gram, 1)  # YᵀX, for Y = X₂VΣ⁻¹
-    operator, transposed = times_transposed(scaled, image, 0), np.empty((rank, rank))
-    for i in range(rank):
-        for j in range(rank):
-            transposed[i, j] = operator[j, i]
-    eigs, vectors = _eigenpairs(transposed)
-
-    # Each mode's course in time, scaled to 1 where it is largest.
-    waves = np.empty((rank, length), np.complex128)
-    for k in range(rank):
-        if not abs(eigs[k]) > ZERO_EIGENVALUE:
-            return None
-        growing, value = abs(eigs[k]) > 1, 1.0 + 0j
-        factor = 1 / eigs[k] if growing else eigs[k]
-        for t in range(length):
-            waves[k, length - 1 - t if growing else t] = value
-            value = value * factor if abs(value.real) + abs(value.imag) > 1e-140 else 0j
-
-    with_data = _times(vectors, image)
-    with_image = _times(vectors, times_transposed(scaled, image, 1))
-    normal, norms = np.empty((rank, rank), np.complex128), np.empty(rank)
-    amplitudes, diagonal = np.zeros(rank, np.complex128), np.empty(rank)
-    for k in range(rank):
-        for t in range(length):
-            amplitudes[k] += (with_data[k, t] * waves[k, t]).conjugate()
-        for j in range(rank - 1, k - 1, -1):
-            in_space = in_time = 0j
-            for i in range(rank):
-                in_space += vectors[j, i].conjugate() * with_image[k, i]
-            for t in range(length):
-                in_time += waves[j, t].conjugate() * waves[k, t]
-            normal[k, j], norms[k] = in_space * in_time, in_space.real
-        diagonal[k] = normal[k, k].real
-    n, status = ref(rank), np.zeros(1, np.int32)
-    zposv(ref(_LOWER), n, ref(1), normal.ctypes, n, amplitudes.ctypes, n, status.ctypes)
-    for k in range(rank):
-        if status[0] or not normal[k, k].real ** 2 > SINGULAR * diagonal[k] or waves[k, 0] == 0:
-            return None
-        amplitudes[k] *= waves[k, 0]
-    order, factors, sizes = arrange(eigs, amplitudes, norms, True)
-    return values, scaled, eigs, vectors, order, factors, sizes
+        amplitude, size = amplitudes[k], abs(amplitudes[k])
+        phase = complex(amplitude.real / size, amplitude.imag / size) if size else 1.0 + 0j
+        table[0, position], table[1, position] = eigs[k], sizes[k]
+        table[2, position] = phase * squared_norms[k] ** -0.5
+    return order[:kept], table[0], table[1:2], table[2]

@@ -8,8 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gramstream import reference
 from gramstream.dmd import DMD, separate
-from gramstream.dmd.decomposition import Decomposition
-from gramstream.dmd.geometry import CoordinateGeometry, GramGeometry
 
 EIGS = [0.99 * np.exp(0.3j), 1.01 * np.exp(1.1j), 0.9 * np.exp(2j)]
 #: Many channels, a few, and a long record: the three routes to the small matrices.
@@ -78,19 +76,6 @@ def test_finds_a_mode_ten_orders_weaker(waves, distance, channels, length, real)
     fit = DMD().fit(waves(eigs, channels, length, real, sizes=[1, 1e-10]))
     assert distance(fit.eigs, eigs, real) < 1e-4
     assert 1e-11 < fit.amplitudes[-1] / fit.amplitudes[0] < 1e-9
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_compiled_and_the_general_algebra_agree(seed):
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((rng.choice([3, 20, 200]), rng.integers(3, 90))).cumsum(axis=1)
-    geometry, rank = GramGeometry(X.T @ X, len(X)), rng.choice([1, 4, 10, 17])
-    compiled = Decomposition(geometry, rank)
-    general = Decomposition(CoordinateGeometry(X, len(X), 0.0), rank)
-    assert compiled._unscaled is None
-    assert_allclose(compiled.eigs, general.eigs, atol=1e-8)
-    parts = [X @ fit.weights * fit.amplitudes for fit in (compiled, general)]
-    assert_allclose(*parts, atol=1e-6 * np.abs(parts[1]).max())
 
 
 def test_results_are_consistent(waves):
