@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from gramstream.dmd import varpro
-from gramstream.dmd.geometry import Geometry, GramGeometry
+from gramstream.dmd.geometry import CoordinateGeometry, Geometry
 from gramstream.dmd.history import History, Window
 from gramstream.dmd.linalg import embed, powers, solve_normal
 from gramstream.dmd.noise import signal_rank
-from gramstream.dmd.operator import Modes, Operator, Pairs
+from gramstream.dmd.operator import Modes, Operator, Pairs, compiled_modes
 from gramstream.kernels.cpu.spectrum import arrange, window_amplitudes
 from gramstream.kernels.threads import cached, serial_blas
 
@@ -33,7 +34,6 @@ class Decomposition:
     singular_values : (r,)
     """
 
-    @serial_blas
     def __init__(
         self,
         history: History | Geometry,
@@ -49,28 +49,29 @@ class Decomposition:
         self._own_modes = method != "optimized"  # whether the modes are the operator's
         if not history.clock.unbroken and not history.clock.pair_count(delays):
             raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
-        pairs = history.pairs(delays)
-        if rank == "auto":
-            before = pairs.geometry.stacked([pairs.before])
-            rank = signal_rank(history, before, self.clock.pair_count(delays), delays)
         self._unscaled: np.ndarray | None = None
         plain = (method, amplitude_method) == ("standard", "window") and self.clock.unbroken
-        if not (
-            plain
-            and isinstance(history, Window)
-            and self._fit_compiled(history, pairs, rank, exact)
+        with serial_blas.over(
+            history.geometry.matrix.size * delays if isinstance(history, Window) else math.inf
         ):
-            self._modes: Modes = Operator(pairs, rank, exact, method == "tls")
-            self._fit(history, amplitude_method)
+            pairs = history.pairs(delays)
+            if rank == "auto":
+                before = pairs.geometry.stacked([pairs.before])
+                rank = signal_rank(history, before, self.clock.pair_count(delays), delays)
+            if not (
+                plain
+                and isinstance(history, Window)
+                and self._fit_compiled(history, pairs, rank, exact)
+            ):
+                self._modes: Modes = Operator(pairs, rank, exact, method == "tls")
+                self._fit(history, amplitude_method)
 
     def _fit_compiled(self, window: Window, pairs: Pairs, rank: int | None, exact: bool) -> bool:
         """Try the kernels for the common cases, and tell whether they applied."""
         geometry = window.geometry
-        if not isinstance(geometry, GramGeometry):
-            return False
-        self._modes = modes = Modes.compiled(pairs, rank, exact)
-        gram = np.ascontiguousarray(geometry.gram)
-        found = window_amplitudes(gram, modes.eigs, modes.mixtures, exact)
+        self._modes = modes = compiled_modes(pairs, rank, exact)
+        factored = isinstance(geometry, CoordinateGeometry)
+        found = window_amplitudes(geometry.matrix, factored, modes.eigs, modes.mixtures, exact)
         if found is not None:
             self._order, self.eigs, self.all_amplitudes, self._factors = found
         return found is not None

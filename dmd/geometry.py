@@ -14,11 +14,13 @@ from typing import TypeAlias
 import numpy as np
 
 from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, spans
-from gramstream.kernels.cpu.spectrum import traces
-from gramstream.kernels.threads import serial_blas
+from gramstream.kernels.cpu.spectrum import factor_traces, traces
+from gramstream.kernels.threads import cached, serial_blas
 
 #: Down to this share of the energy, a Gram matrix leaves errors below about 1e-8.
 RESOLVED = 1e-8
+#: Below this share of the energy, the steps between snapshots show more than the snapshots.
+SMALL_STEPS = 0.02
 
 
 def gram_resolution(size: int) -> float:
@@ -44,6 +46,11 @@ class GramGeometry:
     @property
     def real(self) -> bool:
         return self.gram.dtype.kind != "c"
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """What the compiled algebra reads."""
+        return np.ascontiguousarray(self.gram)
 
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return ``(Xa)ᴴ(Xb)`` for weights with a row for each snapshot."""
@@ -112,6 +119,10 @@ class CoordinateGeometry:
     def real(self) -> bool:
         return self.coordinates.dtype.kind != "c"
 
+    @cached
+    def matrix(self) -> np.ndarray:
+        return np.ascontiguousarray(adjoint(self.coordinates))
+
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         left = product(self.coordinates, a)
         return adjoint(left) @ (left if b is a else product(self.coordinates, b))
@@ -132,6 +143,11 @@ class CoordinateGeometry:
 
     def combined(self, weights: np.ndarray) -> CoordinateGeometry:
         return CoordinateGeometry(self.coordinates @ weights, self.channels, self.floor)
+
+    def for_stacking(self) -> Geometry:
+        """Return the Gram matrix, which stacks faster, unless it would hide a direction."""
+        gram = GramGeometry(self.matrix @ self.coordinates, self.channels, 0.0, self.floor)
+        return gram if gram.cut <= 1.01 * self.floor else self
 
     def centered(self) -> CoordinateGeometry:
         mean = self.coordinates.mean(axis=1, keepdims=True)
@@ -168,6 +184,17 @@ def coordinate_floor(norm: float, rounding: float) -> float:
     return norm * max(rounding, 5e-13)
 
 
+def factor_geometry(factor: np.ndarray, channels: int, rounding: float) -> CoordinateGeometry:
+    """Return the geometry for a window's `SmallStorage.factor`.
+
+    Round-off is cut where `window_geometry` cuts it: by the steps' size, if they are small.
+    """
+    energy, step_energy = factor_traces(factor)
+    floor = math.sqrt(gram_resolution(len(factor)) * min(energy, step_energy / SMALL_STEPS))
+    floor = max(floor, coordinate_floor(math.sqrt(energy), rounding))
+    return CoordinateGeometry(adjoint(factor), channels, floor)
+
+
 def window_geometry(
     grams: np.ndarray, channels: int, rounding: float, rank: int | None
 ) -> Geometry:
@@ -183,7 +210,9 @@ def window_geometry(
         needed = min(len(gram), channels, (rank or len(gram)) + 1)
         # Steps are worth their slower algebra only where they are small, and the Gram is short.
         few = channels < len(gram) and step_energy < 1e-4 * energy  # delays will look deeper
-        if few or (step_energy < 0.02 * energy and not spans(gram, needed, RESOLVED * energy)):
+        if few or (
+            step_energy < SMALL_STEPS * energy and not spans(gram, needed, RESOLVED * energy)
+        ):
             with_steps = np.diff(grams[0], axis=1) if exact else grams[1, :, 1:]
             coordinates = _from_steps(gram[0, 0].real, with_steps, exact)
             return CoordinateGeometry(

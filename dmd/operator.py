@@ -8,11 +8,8 @@ import numpy as np
 
 from gramstream.dmd.geometry import Geometry, GramGeometry
 from gramstream.dmd.linalg import Index, eigenpairs, embed, product, solve_normal
-from gramstream.kernels.cpu.spectrum import ZERO_EIGENVALUE, companion_modes, leading_modes, traces
+from gramstream.kernels.cpu import spectrum
 from gramstream.kernels.threads import cached, serial_blas
-
-#: From this rank on, keeping every direction is faster by a polynomial's roots than by LAPACK.
-COMPANION_RANK = 8
 
 
 class Pairs(NamedTuple):
@@ -29,28 +26,11 @@ class Modes:
     def __init__(self, pairs: Pairs, eigs: np.ndarray, mixtures: np.ndarray, exact: bool) -> None:
         self.pairs, self.eigs, self.mixtures, self.exact = pairs, eigs, mixtures, exact
 
-    @staticmethod
-    def compiled(pairs: Pairs, rank: int | None, exact: bool) -> Modes:
-        """Return the least-squares modes of a Gram matrix whose pairs leave no gap."""
-        geometry = pairs.geometry
-        assert isinstance(geometry, GramGeometry)
-        gram, channels = np.ascontiguousarray(geometry.gram), geometry.channels
-        count, floor = len(gram) - 1, geometry.cut_at(traces(gram)[1]) ** 2
-        most = min(channels, count, count if rank is None else rank)
-        if most == count >= COMPANION_RANK:
-            eigs, mixtures = companion_modes(gram, floor)
-            if len(eigs):
-                return Modes(pairs, eigs, mixtures, exact)
-        eigs, mixtures, values = leading_modes(gram, channels, most, floor)
-        modes = Modes(pairs, eigs, mixtures, exact)
-        modes.singular_values = values
-        return modes
-
     @cached
     @serial_blas
     def singular_values(self) -> np.ndarray:
         """Those that were kept, of the pairs' first snapshots."""
-        return self.pairs.geometry.stacked([self.pairs.before]).singular_values()
+        return self.pairs.geometry.stacked([self.pairs.before]).singular_values()[: len(self.eigs)]
 
     @property
     def weights(self) -> np.ndarray:
@@ -66,13 +46,40 @@ class Modes:
 
     @property
     def _exact(self) -> np.ndarray:
-        return np.abs(self.eigs) > (ZERO_EIGENVALUE if self.exact else np.inf)
+        return np.abs(self.eigs) > (spectrum.ZERO_EIGENVALUE if self.exact else np.inf)
 
     def _before(self, weights: np.ndarray) -> np.ndarray:
         return embed(weights, self.pairs.before, len(self.pairs.geometry))
 
     def _after(self, weights: np.ndarray) -> np.ndarray:
         return embed(weights, self.pairs.after, len(self.pairs.geometry))
+
+
+def compiled_modes(pairs: Pairs, rank: int | None, exact: bool) -> Modes:
+    """Return the least-squares modes for pairs that leave no gap, or none.
+
+    Where every direction is kept, the singular values are not needed, and wait until they are read.
+    """
+    geometry, values = pairs.geometry, None
+    count, matrix = len(geometry) - 1, geometry.matrix
+    most = min(geometry.channels, count, count if rank is None else rank)
+    if isinstance(geometry, GramGeometry):
+        floor, eigs = geometry.cut_at(spectrum.traces(matrix)[1]) ** 2, ()
+        if most == count:
+            eigs, mixtures = spectrum.companion_modes(matrix, floor)
+        if not len(eigs):
+            eigs, mixtures, values = spectrum.leading_modes(matrix, geometry.channels, most, floor)
+    else:
+        whole = most >= matrix.shape[1] > 0
+        basis = spectrum.whole_basis(matrix, geometry.floor**2) if whole else matrix[:0]
+        if not len(basis):
+            values, vectors = geometry.stacked([pairs.before]).svd(rank)
+            basis = np.ascontiguousarray(vectors / values)
+        eigs, mixtures = spectrum.factor_modes(matrix, basis)
+    modes = Modes(pairs, eigs, mixtures, exact)
+    if values is not None:
+        modes.singular_values = values
+    return modes
 
 
 class Operator(Modes):

@@ -67,7 +67,7 @@ class RemoteWindow:
             window.size, window.device, window.weights, window.count + new, block, grams
         ), fault
 
-    def recent(self, count: int) -> np.ndarray:
+    def products(self, count: int) -> np.ndarray:
         return self.grams[:, -count:, -count:]
 
     def held(self, stop: int) -> BlockSnapshots:
@@ -79,7 +79,7 @@ class RemoteWindow:
         """Return the same window with its snapshots here."""
         snapshots = as_array(unmasked(0, self.snapshots[-self.size :].compute()), "snapshots")
         window = GramWindow(self.size, self.device, weights=self.weights, steps=True)
-        window.resume(self.count, snapshots, self.recent(self.size))
+        window.resume(self.count, snapshots, self.products(self.size))
         return window
 
 

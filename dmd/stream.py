@@ -98,7 +98,7 @@ class Stream(Checkpointed, Generic[Result]):
         window = self._local()
         snapshots = self._admit(snapshot, None)
         try:
-            window.extend(snapshots)
+            window.add(snapshots)
         except NotFiniteError as error:
             raise ValueError(f"{error}{_SKIP}") from None
         if self._watching:
@@ -212,7 +212,7 @@ class Stream(Checkpointed, Generic[Result]):
                 window = self._local()
                 block = read(part, axis, slice(done, done + window.room))
                 try:
-                    window.extend(self._admit(block, axis, axis))
+                    window.add(self._admit(block, axis, axis))
                 except ValueError:  # keep the snapshots before the one at fault
                     block = moved(block, axis, 0)
                     yield from self._draw((block[i] for i in range(len(block))), axis)
@@ -258,7 +258,7 @@ class Stream(Checkpointed, Generic[Result]):
         if first > window.count:
             return []
         self._release()
-        grams, found = window.recent(size + window.count - first), []
+        products, found = window.products(size + window.count - first), []
         channels = self._latest[0].channels if self._latest else self._layout.active(window.weights)
         for offset, stop in enumerate(range(first, window.count + 1)):
             part = slice(offset, offset + size)
@@ -267,7 +267,7 @@ class Stream(Checkpointed, Generic[Result]):
                 RingSnapshots(window, stop) if isinstance(window, GramWindow) else window.held(stop)
             )
             view = View(
-                grams[:, part, part],
+                products[part] if products.ndim == 2 else products[:, part, part],
                 held,
                 self._layout,
                 clock,

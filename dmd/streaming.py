@@ -50,7 +50,7 @@ class Spectrum(Results):
 
     @cached
     def _decomposition(self) -> Decomposition:
-        return self._options.decompose(self._view.history, self._delays)
+        return self._options.decompose(self._view.history_for(self._delays), self._delays)
 
     @property
     def _expansion(self) -> Expansion:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gramstream.dmd.clock import Clock
 from gramstream.dmd.expansion import Expansion, Snapshots, sums
-from gramstream.dmd.geometry import window_geometry
+from gramstream.dmd.geometry import CoordinateGeometry, Geometry, factor_geometry, window_geometry
 from gramstream.dmd.history import Window
 from gramstream.dmd.layout import Layout
 from gramstream.kernels import GramWindow
@@ -56,7 +56,7 @@ class Gone:
 class View:
     """The inner products of a full window, which stay, and its snapshots, which leave."""
 
-    grams: np.ndarray
+    products: np.ndarray  # `Storage.grams`, or for few channels a `SmallStorage.factor`
     snapshots: Snapshots
     layout: Layout
     clock: Clock
@@ -69,14 +69,30 @@ class View:
 
     @cached
     def history(self) -> Window:
-        geometry = window_geometry(self.grams, self.channels, self.rounding, self.rank)
+        geometry: Geometry
+        if self.products.ndim == 2:
+            geometry = factor_geometry(self.products, self.channels, self.rounding)
+        else:
+            geometry = window_geometry(self.products, self.channels, self.rounding, self.rank)
         return Window(geometry.centered() if self.center else geometry, self.clock)
+
+    def history_for(self, delays: int) -> Window:
+        """Return `history`, in the form that is faster for this many delays."""
+        geometry = self.history.geometry
+        if (
+            isinstance(geometry, CoordinateGeometry)
+            and (delays - 1) * geometry.channels > len(geometry) / 2
+        ):
+            return Window(geometry.for_stacking(), self.clock)
+        return self.history
 
     @property
     def begins_still(self) -> bool:
         """Whether the first two snapshots are equal."""
-        gram, with_steps = self.grams[0], self.grams[-1]
-        if len(self.grams) > 1:
+        if self.products.ndim == 2:
+            return np.array_equal(*self.products[:2])
+        gram, with_steps = self.products[0], self.products[-1]
+        if len(self.products) > 1:
             return bool(with_steps[0, 1] == with_steps[1, 1])
         distance = (gram[0, 0] - gram[0, 1] + gram[1, 1] - gram[1, 0]).real
         return bool(distance <= (0 if gram.dtype.kind == "i" else 1e-14 * gram[0, 0].real))

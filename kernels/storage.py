@@ -9,10 +9,16 @@ import numpy as np
 
 from gramstream.kernels import launch
 from gramstream.kernels.cpu import products as cpu_products
+from gramstream.kernels.cpu import small_ring
 from gramstream.kernels.cpu.copy import copy_measuring
 from gramstream.kernels.dtypes import double_type, sum_type
 from gramstream.kernels.places import HOST, Array, place_of, to_host
 from gramstream.kernels.ring import Rows
+
+#: A window on the host gets a `SmallStorage` up to this many values,
+SMALL_WINDOW = 1 << 16
+#: or this many in each snapshot.
+FEW_CHANNELS = 32
 
 
 def has_steps(dtype: np.dtype) -> bool:
@@ -33,6 +39,9 @@ class Storage:
     with the step from ``j - 1`` to ``j``, for ``i <= j``.
     """
 
+    #: Whether storing a snapshot is all that taking it in needs.
+    lazy = False
+
     def __init__(
         self,
         place: Any,
@@ -42,7 +51,7 @@ class Storage:
         steps: bool,
         weights: np.ndarray | None,
     ) -> None:
-        self.place, self.shape, self.dtype, self.steps = place, shape, dtype, steps
+        self.place, self.size, self.shape, self.dtype, self.steps = place, size, shape, dtype, steps
         self.length = math.prod(shape)
         self.spare = spare_rows(size, self.length * dtype.itemsize)
         self.capacity = size + self.spare
@@ -55,10 +64,9 @@ class Storage:
         self._weights = None
         if weights is not None:
             self._weights = place.put(np.pad(weights.ravel(), (0, padded - self.length)))
-        #: ``grams`` as the host sees them after the last `advance`.
-        self.host_grams = self.grams
+        self._host_grams = self.grams
         if place is not HOST:
-            self.host_grams = place.pinned(self.grams.shape, sums)
+            self._host_grams = place.pinned(self.grams.shape, sums)
             self._host_columns = place.pinned(self._columns.shape, sums)
             self._inbox = place.pinned((1, *shape), dtype)
         self._uploading = False
@@ -104,24 +112,27 @@ class Storage:
     def _current(self, array: Array) -> Array:
         return array if self.place is HOST else array.on(self.place)
 
-    def store_measuring(self, start: int, snapshots: Array) -> np.ndarray:
-        """Store floating-point snapshots, and return their squared norms."""
+    def store_checking(self, start: int, snapshots: Array) -> int:
+        """Store snapshots, and return the position of the first that is not finite, or -1."""
         count = len(snapshots)
+        if self.dtype.kind not in "fc":
+            self.store(start, snapshots)
+            return -1
         if count == 1 and self._stores_in_passing(snapshots):
             self.stores += 1
-            return np.array([copy_measuring(snapshots, self._slots[start % self.capacity])])
+            return _first_fault([copy_measuring(snapshots, self._slots[start % self.capacity])])
         self.store(start, snapshots)
         rows, out = self.rows(start, count), self._columns[: count * count].reshape((count, count))
         launch.products(self.place, rows, rows, out)
-        return self._fetch(out).diagonal()
+        return _first_fault(self._fetch(out).diagonal())
 
-    def advance(self, stop: int, new: int, covered: int, arriving: Array = None) -> np.ndarray:
-        """Take the ``new`` snapshots before number ``stop`` against the last ``covered``.
+    def advance(self, stop: int, new: int, arriving: Array = None) -> int:
+        """Take in the ``new`` snapshots before number ``stop``, which are at most a ring's worth.
 
-        ``arriving`` holds them, unless they are stored already. Return their squared norms. The
-        Gram matrices slide only if all of those are finite.
+        ``arriving`` holds them, unless they are stored already. The result is that of
+        `store_checking`, and the Gram matrices slide only if it is -1.
         """
-        planes = 1 + self.steps
+        planes, covered = 1 + self.steps, min(stop, self.size - 1 + new, self.capacity)
         columns = self._columns[: planes * new * covered].reshape((planes * new, covered))
         rows, vectors = self.rows(stop - covered, covered), self.rows(stop - new, new)
         if self._stores_in_passing(arriving):
@@ -136,8 +147,13 @@ class Storage:
             )
         launch.shift(self.place, self.grams, columns.reshape((planes, new, covered)), guard=True)
         if self.place is not HOST:
-            self.place.download(self.grams, self.host_grams)
-        return self._fetch(columns)[:new].diagonal(covered - new)
+            self.place.download(self.grams, self._host_grams)
+        energies = self._fetch(columns)[:new].diagonal(covered - new)
+        return _first_fault(energies) if self.dtype.kind in "fc" else -1
+
+    def recent(self, stop: int, count: int) -> np.ndarray:
+        """Return a host copy of ``grams`` for the last ``count`` of all ``stop`` snapshots."""
+        return self._host_grams[:, -count:, -count:].copy()
 
     def _stores_in_passing(self, snapshots: Array) -> bool:
         """Tell whether the CPU's pass can store ``snapshots`` itself, while they are in cache."""
@@ -159,9 +175,53 @@ class Storage:
         self._uploading = False
         return fetched
 
-    def set_grams(self, grams: np.ndarray) -> None:
-        """Set the last rows and columns of the Gram matrices."""
+    def set_grams(self, stop: int, grams: np.ndarray) -> None:
+        """Set what `recent` returns."""
         kept = self.capacity - grams.shape[1]
-        self.host_grams[...] = np.pad(grams, ((0, 0), (kept, 0), (kept, 0)))
+        self._host_grams[...] = np.pad(grams, ((0, 0), (kept, 0), (kept, 0)))
         if self.place is not HOST:
-            self.place.copy(self.host_grams, self.grams)
+            self.place.copy(self._host_grams, self.grams)
+
+
+class SmallStorage(Storage):
+    """A small window on the host, whose Gram matrices catch up when they are read."""
+
+    lazy = True
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._known = np.zeros(1, np.int64)  # an array, so that one call updates it and ``grams``
+        if self._weights is None:
+            self._weights = np.ones(self.ring.shape[1], self.grams.real.dtype)
+
+    def store_checking(self, start: int, snapshots: Array) -> int:
+        if len(snapshots) == 1:
+            self.stores += 1
+            self._slots[start % self.capacity] = to_host(snapshots)[0]
+        else:
+            self.store(start, snapshots)
+        if self.dtype.kind not in "fc":
+            return -1
+        return int(small_ring.first_fault(self.ring, self._weights, start, len(snapshots)))
+
+    def advance(self, stop: int, new: int, arriving: Array = None) -> int:
+        return -1 if arriving is None else self.store_checking(stop - new, arriving)
+
+    def recent(self, stop: int, count: int) -> np.ndarray:
+        small_ring.catch_up(self.ring, self._weights, self.size, self.grams, self._known, stop)
+        return super().recent(stop, count)
+
+    def factor(self, stop: int, count: int) -> np.ndarray:
+        """Return the last snapshots as weighted conjugates ``Z``: their Gram matrix is ``ZZᴴ``."""
+        result = np.empty((count, self.length), complex if self.dtype.kind == "c" else float)
+        small_ring.gather(self.ring, self._weights, stop, result)
+        return result
+
+    def set_grams(self, stop: int, grams: np.ndarray) -> None:
+        super().set_grams(stop, grams)
+        self._known[0] = stop
+
+
+def _first_fault(energies: Any) -> int:
+    finite = np.isfinite(energies)
+    return -1 if finite.all() else int(np.argmin(finite))

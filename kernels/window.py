@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +30,7 @@ from gramstream.kernels.places import (
     copy_of,
     place_of,
 )
-from gramstream.kernels.storage import Storage, has_steps
+from gramstream.kernels.storage import FEW_CHANNELS, SMALL_WINDOW, SmallStorage, Storage, has_steps
 from gramstream.kernels.threads import uninterrupted
 
 
@@ -93,7 +94,7 @@ class GramWindow(Checkpointed):
 
     def push(self, x: Any) -> None:
         """Add one snapshot, and drop the oldest if the window is full."""
-        self._add(as_array(x, "snapshot")[None])
+        self.add(as_array(x, "snapshot")[None])
 
     def extend(self, xs: Any) -> None:
         """Add all the snapshots in ``xs``, time first, in one pass; or none, if one is refused."""
@@ -104,7 +105,7 @@ class GramWindow(Checkpointed):
         else:
             snapshots = _stack(xs)
         if len(snapshots):
-            self._add(snapshots)
+            self.add(snapshots)
 
     @property
     def room(self) -> int:
@@ -118,8 +119,7 @@ class GramWindow(Checkpointed):
         if not self.room:
             self.commit()
         self._check_finite(storage, snapshots, 0)
-        with uninterrupted():
-            self._storage, self.staged = storage, self.staged + 1
+        self._storage, self.staged = storage, self.staged + 1
 
     def commit(self) -> int:
         """Add the staged snapshots in one pass, and return their number."""
@@ -135,7 +135,7 @@ class GramWindow(Checkpointed):
         self.reset()
         self._storage = storage = self._storage_for(snapshots)
         storage.store(count - len(snapshots), snapshots)
-        storage.set_grams(grams)
+        storage.set_grams(count, grams)
         self.count = count
 
     @property
@@ -152,7 +152,14 @@ class GramWindow(Checkpointed):
 
     def recent(self, count: int) -> np.ndarray:
         """Return a host copy of `Storage.grams` for the last ``count`` snapshots."""
-        return np.array(self.storage.host_grams[:, -count:, -count:])
+        return self.storage.recent(self.count, count)
+
+    def products(self, count: int) -> np.ndarray:
+        """Return `recent`, or where that is much the larger, `SmallStorage.factor`."""
+        storage = self.storage
+        if isinstance(storage, SmallStorage) and storage.length <= min(FEW_CHANNELS, self.size / 2):
+            return storage.factor(self.count, count)
+        return storage.recent(self.count, count)
 
     @property
     def snapshots(self) -> Any:
@@ -191,16 +198,21 @@ class GramWindow(Checkpointed):
             if 0 in shape:
                 raise ValueError(f"a snapshot of shape {shape} is empty")
             weights = None if self.weights is None else point_weights(self.weights, shape)
-            size = self.size * snapshots.nbytes // len(snapshots)
-            place = choose_place(self.device, snapshots, size)
-            steps = self.steps and has_steps(dtype)
-            return Storage(place, self.size, shape, dtype, steps, weights)
+            values = self.size * math.prod(shape)
+            place = choose_place(self.device, snapshots, values * snapshots.itemsize)
+            small = values <= max(SMALL_WINDOW, self.size * FEW_CHANNELS)
+            kind = SmallStorage if place is HOST and small else Storage
+            return kind(place, self.size, shape, dtype, self.steps and has_steps(dtype), weights)
         check_unchanged(storage.shape, storage.dtype, shape, snapshots.dtype)
         return storage
 
-    def _add(self, snapshots: Array) -> None:
+    def add(self, snapshots: Array) -> None:
+        """Do `extend` for one or more snapshots that `as_array` has returned."""
         self.commit()
         storage, new = self._storage_for(snapshots), len(snapshots)
+        if storage.lazy and new <= storage.spare:  # only spare rows change, so Ctrl-C may come
+            self._advance(storage, new, snapshots)
+            return
         if new > storage.spare and storage.dtype.kind in "fc":
             # These will overwrite the window, so no fault may turn up afterwards.
             for start in range(0, new, storage.spare):
@@ -210,19 +222,15 @@ class GramWindow(Checkpointed):
 
     def _advance(self, storage: Storage, new: int, arriving: Array = None) -> None:
         stop = self.count + new
-        covered = min(stop, self.size - 1 + new, storage.capacity)
-        energies = storage.advance(stop, min(new, covered), covered, arriving)
-        _refuse_faults(storage, energies, self.count, self.count)
+        if (bad := storage.advance(stop, min(new, storage.capacity), arriving)) >= 0:
+            raise _refusal(storage, self.count + bad, 0)
         self._storage, self.count = storage, stop
 
     def _check_finite(self, storage: Storage, snapshots: Array, offset: int) -> None:
         """Store ``snapshots`` in the spare rows, and refuse them if one is not finite."""
         start = self.count + self.staged
-        if storage.dtype.kind in "fc":
-            energies = storage.store_measuring(start, snapshots)
-            _refuse_faults(storage, energies, start, start + offset)
-        else:
-            storage.store(start, snapshots)
+        if (bad := storage.store_checking(start, snapshots)) >= 0:
+            raise _refusal(storage, start + bad, offset)
 
     def _state(self) -> dict[str, Any]:
         self.commit()
@@ -245,12 +253,9 @@ class GramWindow(Checkpointed):
         self.device = state["device"]
 
 
-def _refuse_faults(storage: Storage, energies: np.ndarray, start: int, number: int) -> None:
-    finite = np.isfinite(energies)
-    if not finite.all():
-        bad = int(np.argmin(finite))
-        values = storage.read(start + bad, 1, np.empty((1, *storage.shape), storage.dtype))
-        raise NotFiniteError(f"snapshot {number + bad} holds {fault_in(values)}")
+def _refusal(storage: Storage, stored_as: int, offset: int) -> NotFiniteError:
+    values = storage.read(stored_as, 1, np.empty((1, *storage.shape), storage.dtype))
+    return NotFiniteError(f"snapshot {stored_as + offset} holds {fault_in(values)}")
 
 
 def _stack(xs: Iterable[Any]) -> Array:

@@ -26,6 +26,16 @@ def device(request):
     return request.param
 
 
+@pytest.fixture(params=["small", "large"])
+def any_storage(request, monkeypatch):
+    """Runs a test on the CPU twice: as it is, and with every window treated as a large one."""
+    if request.param == "large":
+        if request.node.get_closest_marker("gpu"):
+            pytest.skip("a GPU has one kind of storage")
+        monkeypatch.setattr("gramstream.kernels.window.SMALL_WINDOW", 0)
+        monkeypatch.setattr("gramstream.kernels.window.FEW_CHANNELS", 0)
+
+
 @pytest.fixture
 def move(device):
     """A function that copies a NumPy array to the back end under test."""

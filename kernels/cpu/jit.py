@@ -13,7 +13,8 @@ from gramstream.kernels.caching import cache_on_disk
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile ``function`` on first use, without the GIL, and cache it on disk where possible.
 
-    Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning.
+    Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning,
+    but test for them with ``abs(x) < inf``: numba's ``isfinite`` takes ``x - x``, which may cancel.
     """
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
     return cache_on_disk(numba.njit(no_cfunc_wrapper=True, **options)(function))

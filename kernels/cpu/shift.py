@@ -20,7 +20,7 @@ def shift(grams: Any, columns: Any, guard: bool) -> None:
     size, by, covered = grams.shape[1], columns.shape[1], columns.shape[2]
     if guard:
         for v in range(by):
-            if not np.isfinite(columns[0, v, covered - by + v]):
+            if not abs(columns[0, v, covered - by + v]) < np.inf:
                 return
     for plane in range(len(grams)):
         gram = grams[plane]

@@ -3,7 +3,8 @@
 After a pass over a large window nothing of the interpreter is left in cache, and a hundred small
 NumPy calls then cost as much as the pass. `gramstream.dmd.decomposition` has every other case.
 
-Snapshots are evenly spaced. A *mixture* is a projected mode, as weights on all of them but the
+Snapshots are evenly spaced, and known by their Gram matrix, or by a *factor* ``Z`` of it with
+``G = ZZᴴ``. A *mixture* is a projected mode, as weights on all of them but the
 last; the same weights on all but the first give the exact mode.
 """
 
@@ -39,6 +40,18 @@ def traces(gram: Any) -> Any:
     return before + gram[-1, -1].real, before, steps
 
 
+@kernel
+def factor_traces(factor: Any) -> Any:
+    """Return the squared norms of all the snapshots, and of all the steps."""
+    energy = steps = 0.0
+    for i in range(len(factor)):
+        for j in range(factor.shape[1]):
+            value, step = factor[i, j], factor[i, j] - factor[max(i - 1, 0), j]
+            energy += (value * value.conjugate()).real
+            steps += (step * step.conjugate()).real
+    return energy, steps
+
+
 @inline
 def _eigenpairs(matrix: Any) -> Any:
     """Return the eigenvalues and, as columns, the unit eigenvectors; none on failure."""
@@ -72,12 +85,40 @@ def leading_modes(gram: Any, channels: int, most: int, floor: float) -> Any:
 
 
 @inline
-def _corner(gram: Any, less: float) -> Any:
-    """Return all but the last row and column, as LAPACK reads them, with a smaller diagonal."""
-    corner = transposed(gram[:-1, :-1])
-    for i in range(len(corner)):
-        corner[i, i] -= less
-    return corner
+def _solve(matrix: Any, rows: Any, floor: float) -> bool:
+    """Replace each row ``b`` by ``matrix⁻¹ b``, unless an eigenvalue is below twice ``floor``."""
+    n, lowered = len(matrix), transposed(matrix)
+    for i in range(n):
+        lowered[i, i] -= 2 * floor
+    if floor and potrf(LOWER, n, lowered, n):
+        return False
+    return not posv(LOWER, n, rows.size // n, transposed(matrix), n, rows, n)
+
+
+@kernel
+def whole_basis(factor: Any, floor: float) -> Any:
+    """Return the weights of an orthonormal basis of all the channels, or none.
+
+    That takes no SVD, but only serves where every ``σ²`` is clearly above ``floor``.
+    """
+    before = factor[:-1]
+    products, weights, energy = times(before, before, True), before.copy(), 0.0
+    for i in range(len(products)):
+        energy += products[i, i].real
+    return weights if _solve(products.T, weights, max(floor, 1e-13 * energy)) else weights[:0]
+
+
+@kernel
+def factor_modes(factor: Any, basis: Any) -> Any:
+    """Return ``λ`` and the mixtures, in a nearly orthonormal ``basis`` given as weights."""
+    if not basis.size:
+        return np.empty(0, np.complex128), np.empty((0, 0), np.complex128)
+    left, right = times(factor[:-1], basis, True), times(factor[1:], basis, True)
+    # Round-off tilts the weak directions towards the strong, which would then leak into them.
+    columns = transposed(times(left, right, True))
+    solved = _solve(times(left, left, True), columns, 0.0)
+    eigs, vectors = _eigenpairs(transposed(columns))
+    return eigs[: len(eigs) * solved], times(basis, vectors, False)
 
 
 @kernel
@@ -91,8 +132,7 @@ def companion_modes(gram: Any, floor: float) -> Any:
     polynomial = np.empty(n + 1, gram.dtype)
     for i in range(n + 1):
         polynomial[i] = -gram[i, n] if i < n else 1
-    if not potrf(LOWER, n, _corner(gram, 2 * floor), n):
-        posv(LOWER, n, 1, _corner(gram, 0.0), n, polynomial, n)
+    if _solve(gram[:n, :n], polynomial[:n], floor):
         eigs = paired(roots(polynomial)) if _is_real(gram) else roots(polynomial)
     mixtures = np.empty((len(eigs), n), np.complex128)
     for k in range(len(eigs)):  # divide from the end that shrinks the errors
@@ -106,11 +146,11 @@ def companion_modes(gram: Any, floor: float) -> Any:
 
 
 @kernel
-def window_amplitudes(gram: Any, eigs: Any, mixtures: Any, exact: bool) -> Any:
+def window_amplitudes(gram: Any, factored: bool, eigs: Any, mixtures: Any, exact: bool) -> Any:
     """Fit the modes to all the snapshots, and return what `arrange` gives.
 
     The result is None if there is no mode, an exact one has a zero eigenvalue, or two are nearly
-    the same. With delays, ``gram`` is that of the snapshots before they were stacked.
+    the same. ``gram`` is a factor if ``factored``; with delays, it is that of the single snapshots.
     """
     length, rank = len(gram), len(eigs)
     waves = np.empty((length, rank), np.complex128)  # each is 1 where it is largest
@@ -126,8 +166,13 @@ def window_amplitudes(gram: Any, eigs: Any, mixtures: Any, exact: bool) -> Any:
         return None
 
     first, last = int(exact), int(exact) + len(mixtures)
-    with_data = times(gram[:, first:last], mixtures, False)
-    normal, in_time = times(mixtures, with_data[first:last], True), times(waves, waves, True)
+    if factored:
+        modes = times(gram[first:last], mixtures, True)
+        with_data, normal = times(gram, modes, False), times(modes, modes, True)
+    else:
+        with_data = times(gram[:, first:last], mixtures, False)
+        normal = times(mixtures, with_data[first:last], True)
+    in_time = times(waves, waves, True)
     amplitudes, norms, diagonal = np.zeros(rank, np.complex128), np.empty(rank), np.empty(rank)
     for t in range(length):
         for k in range(rank):

@@ -1,5 +1,7 @@
 """The compiled algebra against the general code, which works on the snapshots themselves."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,18 +11,21 @@ from gramstream.dmd.geometry import CoordinateGeometry, GramGeometry
 from gramstream.kernels.cpu.spectrum import companion_modes
 
 
-def both(X, rank, **options):
-    geometries = GramGeometry(X.conj().T @ X, len(X)), CoordinateGeometry(X, len(X), 0.0)
-    return [Decomposition(geometry, rank, **options) for geometry in geometries]
+def both(X, rank, factored=False, **options):
+    gram, coordinates = GramGeometry(X.conj().T @ X, len(X)), CoordinateGeometry(X, len(X), 0.0)
+    compiled = Decomposition(coordinates if factored else gram, rank, **options)
+    with mock.patch.object(Decomposition, "_fit_compiled", return_value=False):
+        return compiled, Decomposition(coordinates, rank, **options)
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_the_compiled_and_the_general_algebra_agree(seed):
+@pytest.mark.parametrize("factored", [False, True])
+def test_the_compiled_and_the_general_algebra_agree(seed, factored):
     rng = np.random.default_rng(seed)
     shape, parts = (rng.choice([3, 20, 200]), rng.integers(4, 90)), [1, 1j if seed % 3 == 0 else 0]
     X = (rng.standard_normal((*shape, 2)) @ parts).cumsum(axis=1)
     rank = [1, 4, 10, 17, None, None][rng.integers(6)]
-    compiled, general = both(X, rank, delays=1 + (seed % 4 == 0), exact=seed % 5 > 0)
+    compiled, general = both(X, rank, factored, delays=1 + (seed % 4 == 0), exact=seed % 5 > 0)
     assert compiled._unscaled is None
     for name in "eigs", "singular_values":
         assert_allclose(getattr(compiled, name), getattr(general, name), rtol=1e-9, atol=1e-9)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gramstream import reference
 from gramstream.dmd import StreamingDMD, StreamingSVD, separate
 
+pytestmark = pytest.mark.usefixtures("any_storage")
 EIGS = [0.99 * np.exp(0.3j), np.exp(1.1j)]
 
 

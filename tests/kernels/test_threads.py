@@ -68,7 +68,7 @@ def test_worker_processes_after_the_parent_has_run(python, start):
 def test_ctrl_c_leaves_a_window_consistent(rng, monkeypatch, step, count):
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("only the main thread gets signals")
-    X, window = rng.integers(0, 256, (9 + count, 50), np.uint8), GramWindow(6)
+    X, window = rng.integers(0, 256, (9 + count, 20_000), np.uint8), GramWindow(6)
     window.extend(X[:9])
     original = getattr(launch, step)
 

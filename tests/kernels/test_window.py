@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gramstream import reference
 from gramstream.kernels import GramWindow
 
+pytestmark = pytest.mark.usefixtures("any_storage")
+
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "complex128"])
 @pytest.mark.parametrize(("size", "shape"), [(1, (3,)), (5, ()), (9, (71, 59)), (3, (70_001,))])
@@ -45,8 +47,10 @@ def test_no_drift_after_100_000_updates(rng, dtype):
     X = (rng.standard_normal((100_000, 24)) * 10.0 ** rng.integers(-6, 6, (100_000, 1))).astype(
         dtype
     )
-    for x in X:
+    for number, x in enumerate(X):
         window.push(x)
+        if number % 5 == 0:
+            window.recent(1)  # a small window would otherwise start afresh at the end
     expected = reference.gram(X[-8:])
     assert_allclose(window.gram, expected, rtol=0, atol=1e-14 * expected.max())
 
@@ -75,6 +79,20 @@ def test_long_snapshots_are_checked_as_they_are_staged(rng, dtype):
     window.stage(X[2])
     assert window.commit() == 2
     assert_array_equal(window.snapshots, X[[0, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32", "complex128"])
+def test_a_gram_matrix_does_not_depend_on_when_it_was_read(rng, dtype):
+    X = (rng.uniform(0, 6e4, (200, 37, 2)) @ [1, 1j if dtype[0] == "c" else 0]).astype(dtype)
+    weights = None if dtype == "uint16" else rng.random(37)
+    eager, idle = (GramWindow(7, "cpu", weights=weights, steps=True) for _ in range(2))
+    for number, x in enumerate(X):
+        eager.push(x)
+        idle.push(x)
+        expected = eager.recent(len(eager))
+        if number in (3, 5, 11, 18, 50, 89, 199):
+            assert_array_equal(idle.gram, expected[0])
+            assert_array_equal(idle.recent(len(idle))[-1, 1:], expected[-1, 1:])
 
 
 def test_results_are_copies_and_reset_forgets():
