@@ -6,76 +6,132 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.jit import kernel
-from gramstream.kernels.cpu.tiles import blas_reads, has_contiguous_rows, tile_width, tiles
+from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.registers import STEP, add_multiples
+from gramstream.kernels.cpu.sharing import next_span, share_out
+from gramstream.kernels.cpu.tiles import aligned, blas_reads, packing, readable
 from gramstream.kernels.ring import Rows
-from gramstream.kernels.threads import map_spans, serial_blas
+from gramstream.kernels.threads import SPAN_WORK, map_spans, serial_blas, span_length
 
-TILE = 2048
-BLAS_SUMS = 5  # real sums from which BLAS wins
+SUM_BYTES = 24 << 10  # of a tile's sums, which stay in L1
+PACKED_BYTES = 1 << 17  # of a packed tile, which stays in L2
+BLAS_SUMS = 64  # from here on BLAS is as fast, on rows that it reads in place
+BLAS_ROWS = 8  # the same for rows in Fortran order
 
 
 @kernel
-def _combine(weights: Any, rows: Any, first: int, start: int, stop: int, out: Any) -> None:
-    """Add four rows at a time to a tile of sums that stays in cache."""
-    count, capacity = weights.shape[1], len(rows)
-    for left in range(start, stop, TILE):
-        size = min(TILE, stop - left)
-        for k in range(len(weights)):
-            total = out[k, left:]
-            for j in range(size):
-                total[j] = 0
-        for i in range(0, count - 3, 4):
-            a, b = rows[(first + i) % capacity, left:], rows[(first + i + 1) % capacity, left:]
-            c, d = rows[(first + i + 2) % capacity, left:], rows[(first + i + 3) % capacity, left:]
-            for k in range(len(weights)):
-                total = out[k, left:]
-                wa, wb, wc, wd = (
-                    weights[k, i],
-                    weights[k, i + 1],
-                    weights[k, i + 2],
-                    weights[k, i + 3],
-                )
-                for j in range(size):
-                    total[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
-        for i in range(count - count % 4, count):
-            a = rows[(first + i) % capacity, left:]
-            for k in range(len(weights)):
-                total, wa = out[k, left:], weights[k, i]
-                for j in range(size):
-                    total[j] += wa * a[j]
+def _real_sums(weights: Any) -> Any:
+    """Return the distinct real weights, by fours, and each result's ``real, imaginary, sign``.
+
+    The first two number sums. A conjugate of the row before needs no new one, and zeros are -1.
+    """
+    count, length = weights.shape
+    picks, distinct = np.empty((count, 3), np.intp), 0
+    for k in range(count):
+        real, conjugate = True, k > 0
+        for i in range(length):
+            real &= weights[k, i].imag == 0
+            conjugate &= weights[k, i] == weights[k - 1, i].conjugate()
+        if conjugate:
+            picks[k, 0], picks[k, 1], picks[k, 2] = (
+                picks[k - 1, 0],
+                picks[k - 1, 1],
+                -picks[k - 1, 2],
+            )
+        else:
+            picks[k, 0], picks[k, 1], picks[k, 2] = distinct, -1 if real else distinct + 1, 1
+            distinct += 2 - real
+    fours = np.zeros((-(-length // 4), distinct, 4))
+    for k in range(count):
+        for i in range(length):
+            fours[i // 4, picks[k, 0], i % 4] = weights[k, i].real
+            if picks[k, 1] >= 0:
+                fours[i // 4, picks[k, 1], i % 4] = weights[k, i].imag * picks[k, 2]
+    return fours, picks
 
 
-def _blas_span(weights: np.ndarray, rows: Rows, start: int, stop: int, out: np.ndarray) -> None:
-    split = weights.dtype.kind == "c" and rows.array.dtype.kind != "c"
-    in_place = blas_reads(rows) and (not split or has_contiguous_rows(out.T))
-    width = max(stop - start, 1) if in_place else tile_width(rows, 0)
-    # On real rows, complex weights are two real ones, whose sums land side by side.
-    right = np.ascontiguousarray(weights.T).view(np.float64) if split else weights.T
-    paired = rows.array.dtype.kind == "c" and weights.dtype.kind != "c" and has_contiguous_rows(out)
-    with np.errstate(all="ignore"):
-        for left, tile in zip(
-            range(start, stop, width), tiles(rows, start, stop, width), strict=True
-        ):
-            target = out[:, left : left + tile.shape[1]].T
-            if paired and has_contiguous_rows(tile):  # real weights treat both parts alike
-                np.matmul(weights, tile.view(np.float64), out=target.T.view(np.float64))
-            elif not split:
-                np.matmul(tile.T, right, out=target)
-            elif has_contiguous_rows(target):
-                np.matmul(tile.T, right, out=target.view(np.float64))
-            else:
-                target[...] = (tile.T @ right).view(np.complex128)
+@inline
+def _slot(first: int, count: int, capacity: int, i: int) -> int:
+    return -1 if i >= count else first + i if first + i < capacity else first + i - capacity
+
+
+@inline
+def _slots(first: int, count: int, capacity: int, i: int) -> Any:
+    return (
+        _slot(first, count, capacity, i),
+        _slot(first, count, capacity, i + 1),
+        _slot(first, count, capacity, i + 2),
+        _slot(first, count, capacity, i + 3),
+    )
+
+
+@inline
+def _write(sums: Any, picks: Any, size: int, out: Any, left: int) -> None:
+    """Set a tile of ``out`` from its sums, in runs that keep the lines being written in cache."""
+    run = size if out.strides[1] == out.itemsize else 16
+    for start in range(0, size, run):
+        for k in range(len(out)):
+            real, imaginary, sign = sums[picks[k, 0]], sums[picks[k, 1]], picks[k, 2]
+            target = out[k]
+            for j in range(np.uintp(start), np.uintp(min(start + run, size))):
+                if isinstance(target[0], complex):
+                    a, b = real[j], imaginary[j]
+                    value = complex(a.real - sign * b.imag, a.imag + sign * b.real)
+                    target[np.uintp(left) + j] = value
+                else:
+                    target[np.uintp(left) + j] = real[j]
+
+
+@kernel
+def _combine(
+    claims: Any, fours: Any, picks: Any, ring: Any, columns: Any, span: int, out: Any
+) -> None:
+    """Fill the spans of ``out`` that no other thread has taken."""
+    array, first, count = ring
+    double, distinct = type(array.dtype.type(0) * np.float64(1)), fours.shape[1]
+    tile = SUM_BYTES // (np.empty(0, double).itemsize * distinct)
+    if columns is not None:
+        tile = min(tile, PACKED_BYTES // (array.itemsize * max(len(array), 1)))
+    tile = min(max(tile // (8 * STEP), 1) * (8 * STEP), span)
+    sums = aligned(distinct + 1, tile, double)
+    buffer = None if columns is None else aligned(len(array) + 15, tile, array.dtype)
+    sums[distinct] = 0
+    part = next_span(claims, np.intp(-1))
+    while part >= 0:
+        stop = min((part + 1) * span, out.shape[1])
+        for left in range(part * span, stop, tile):
+            size = min(tile, stop - left)
+            rows, at = readable(array, columns, left, size, buffer)
+            for k in range(distinct):
+                for j in range(size):
+                    sums[k, j] = 0
+            for i in range(0, count, 4):
+                last = i + 4 >= count
+                ahead = _slots(first, count, len(array), 0 if last else i + 4), at + last * tile
+                slots = _slots(first, count, len(array), i)
+                add_multiples(rows, slots, at, fours[i // 4], sums, size, ahead)
+            _write(sums, picks, size, out, left)
+        part = next_span(claims, part)
 
 
 def combine(weights: np.ndarray, rows: Rows, out: np.ndarray) -> None:
     """Set ``out`` to ``weights @ rows``, reading the rows once; both are in double precision."""
-    array, width = rows.array, out.shape[1]
-    work = width * rows.length * max(array.itemsize, len(weights))
-    real_sums = len(weights) * (2 if out.dtype.kind == "c" else 1)
-    if real_sums < BLAS_SUMS and array.flags.c_contiguous and out.flags.c_contiguous:
-        weights = np.ascontiguousarray(weights)
-        map_spans(lambda i, j: _combine(weights, array, rows.first, i, j, out), width, work, TILE)
-    else:
+    array, width, columns = rows.array, out.shape[1], packing(rows.array)
+    work = width * rows.length * max(array.itemsize, len(weights)) / 2 + out.nbytes
+    if (
+        weights.dtype == array.dtype
+        and (len(weights) >= BLAS_SUMS or (columns is not None and rows.length >= BLAS_ROWS))
+        and work >= SPAN_WORK
+        and blas_reads(rows)
+    ):
+        window = rows.pieces()[0][1]
+
+        @np.errstate(all="ignore")
+        def multiply(start: int, stop: int) -> None:
+            np.matmul(weights, window[:, start:stop], out=out[:, start:stop])
+
         with serial_blas:
-            map_spans(lambda i, j: _blas_span(weights, rows, i, j, out), width, work / 4, 256, 16)
+            map_spans(multiply, width, work / 4, 512, 8)
+        return
+    span = span_length(width, work, 8 * STEP, 32)
+    share_out(_combine, -(-width // span), *_real_sums(weights), tuple(rows), columns, span, out)

@@ -49,6 +49,24 @@ def test_awkward_shapes(rng, move, host, dtype, order):
         assert_same(host(combine(move(weights), move(X))), reference.combine(weights, X))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "complex64"])
+def test_conjugate_and_real_weights_share_their_sums(rng, move, host, dtype):
+    X, weights = random(rng, (7, 1001), dtype), random(rng, (9, 7), complex)
+    weights[1], weights[2], weights[4] = weights[0].conj(), weights[0], weights[3].conj()
+    weights[4, -1] += 1e-9j  # not quite a conjugate
+    weights[5] = weights[6] = weights[5].real
+    weights[7] = 0
+    out = move(np.empty((9, 1001), complex, "F"))
+    assert_same(host(combine(weights, move(X), out=out)), reference.combine(weights, X))
+
+
+def test_infinity_stays_in_its_sums():
+    X = np.ones((5, 30))
+    X[4, [3, 29]] = np.inf
+    assert_array_equal(combine(np.ones(5), X), X.sum(axis=0))
+    assert_array_equal(gram_column(X, X[0]), X.sum(axis=1))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_types_and_views(seed):
     rng = np.random.default_rng(seed)
