@@ -1,7 +1,6 @@
 """Switched ARX systems and moving subspaces: accuracy and time, beside the NumPy reference."""
 
 import functools
-import itertools
 import warnings
 
 import numpy as np
@@ -143,20 +142,12 @@ class Appearance:
         return step
 
 
-def swaying(points, move=np.asarray):
-    """Return the first bases of three planes, and endless steps in which they sway."""
-    scene = scenes.MovingSubspaces(0)
-    start, count = scene.bases, max(min(400_000 // points, 200), 3)
-    steps = [move(scene.step(points)[0]) for _ in range(count)]
-    return start, itertools.cycle(steps + steps[-2:0:-1])
-
-
 class TrackingSpeed:
     params, param_names = [200, 20_000, 1_000_000], ["points"]
     unit, timeout = "times faster", 600
 
     def setup(self, points):
-        self.tracker, self.steps = DynamicGPCA(3), swaying(points)[1]
+        self.tracker, self.steps = DynamicGPCA(3), scenes.swaying(points)[1]
         for _ in range(4):
             self.time_step(points)
 
@@ -164,18 +155,18 @@ class TrackingSpeed:
         self.tracker.partial_fit(next(self.steps))
 
     def track_over_reference(self, points):
-        start, steps = swaying(points)
+        start, steps = scenes.swaying(points)
         theirs = plain.track_subspaces(steps, start)
         return common.speedup(lambda: self.time_step(points), lambda: next(theirs), 1)
 
     def track_over_gpca_at_each_step(self, points):
-        X = next(swaying(points)[1])
+        X = next(scenes.swaying(points)[1])
         return common.speedup(lambda: self.time_step(points), lambda: GPCA(3).fit(X), 1)
 
 
 def gpu_rows(copy_bytes_a_second):
     size = 3000 if common.EMULATED else 4_000_000
-    tracker, steps = DynamicGPCA(3), swaying(size, common.to_gpu)[1]
+    tracker, steps = DynamicGPCA(3), scenes.swaying(size, move=common.to_gpu)[1]
     tracker.partial_fit(next(steps))
     step = common.gpu_seconds(lambda: tracker.partial_fit(next(steps)), 10)
     yield common.Row(f"DynamicGPCA, a step of {size:,} points", 1e3 * step, "ms")

@@ -1,5 +1,7 @@
 """Simulated switched systems and moving subspaces, for benchmarks and tests."""
 
+import itertools
+
 import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import linear_sum_assignment
@@ -95,6 +97,14 @@ class MovingSubspaces:
             mine = labels == k
             X[mine] += self.rng.standard_normal((mine.sum(), basis.shape[1])) @ basis.T
         return X, labels
+
+
+def swaying(points, dims=(2, 2, 2), dimension=3, move=np.asarray):
+    """Return the first bases of moving subspaces, and endless steps in which they sway."""
+    scene = MovingSubspaces(0, dims, dimension)
+    start, count = scene.bases, max(min(400_000 // points, 200), 3)
+    steps = [move(scene.step(points)[0]) for _ in range(count)]
+    return start, itertools.cycle(steps + steps[-2:0:-1])
 
 
 def angle(a, b):

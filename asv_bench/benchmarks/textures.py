@@ -38,6 +38,19 @@ def farneback(frames):
     return np.array([np.median(field, axis=(0, 1)) for field in fields])
 
 
+def pca_system(frames, order):
+    from sklearn.decomposition import PCA
+
+    states = PCA(order).fit_transform(frames.reshape(len(frames), -1).astype(np.float32))
+    return np.linalg.lstsq(states[:-1], states[1:])
+
+
+def histogram_shots(frames):
+    cv2 = common.requires("cv2")
+    counts = [cv2.calcHist([frame], [0], None, [64], [0, 256]) for frame in frames]
+    return [cv2.compareHist(*pair, cv2.HISTCMP_CORREL) for pair in itertools.pairwise(counts)]
+
+
 class StillAccuracy:
     params, param_names = ["energy", "gpca", "recursive"], ["method"]
     unit, timeout = "% of pixels", 600
@@ -123,12 +136,7 @@ class Peers:
         self.frames = two_textures(96, 480, 640)
 
     def track_fit_over_scikit_learn_pca(self):
-        from sklearn.decomposition import PCA
-
-        def peer():
-            states = PCA(10).fit_transform(self.frames.reshape(96, -1).astype(np.float32))
-            return np.linalg.lstsq(states[:-1], states[1:])
-
+        peer = functools.partial(pca_system, self.frames, 10)
         return common.speedup(lambda: DynamicTexture(10, device="cpu").fit(self.frames), peer, 1)
 
     def track_flow_over_farneback(self):
@@ -138,12 +146,7 @@ class Peers:
         )
 
     def track_shots_over_opencv_histograms(self):
-        cv2 = common.requires("cv2")
-
-        def peer():
-            counts = [cv2.calcHist([frame], [0], None, [64], [0, 256]) for frame in self.frames]
-            return [cv2.compareHist(*p, cv2.HISTCMP_CORREL) for p in itertools.pairwise(counts)]
-
+        peer = functools.partial(histogram_shots, self.frames)
         return common.speedup(lambda: segment_shots(self.frames, device="cpu"), peer)
 
 
