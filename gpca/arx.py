@@ -6,14 +6,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
-from gramstream.gpca import arx_fit, arx_simulation, arx_stream
-from gramstream.gpca.arx_fit import System
-from gramstream.gpca.arx_orders import Problem
-from gramstream.gpca.arx_signals import Signals, Terms, trajectories
-from gramstream.gpca.arx_stream import Stream
-from gramstream.gpca.dynamic_state import StreamingEstimator
+from gramstream.gpca.base import StreamingEstimator, not_fitted
+from gramstream.gpca.switching import simulation
+from gramstream.gpca.switching.orders import Problem
+from gramstream.gpca.switching.signals import Signals, Terms, trajectories
+from gramstream.gpca.switching.stream import Stream, advance, descend
+from gramstream.gpca.switching.system import System, excitation, fit_system
 from gramstream.kernels.checks import integer, positive
 from gramstream.kernels.places import Device, check_device
 from gramstream.kernels.regression import GAUSSIAN_SCALE, Modes
@@ -113,7 +112,7 @@ class SwitchedARX(StreamingEstimator):
         if self.method == "gradient":
             stream = self._advanced(self._empty(problem), signals, problem)
         else:
-            system, pool = arx_fit.fit(signals, problem)
+            system, pool = fit_system(signals, problem)
             size = pool.shape[1]
             stream = Stream(pool, system, size, size, size, 0, 2 * system.terms.width + 4)
         return self._commit(stream, signals, problem, check=True)
@@ -161,10 +160,10 @@ class SwitchedARX(StreamingEstimator):
         system, rule = self._system(), None
         if modes is None:
             search = system.search(self._stream.pool, self._problem.widest)
-            rule = arx_simulation.learn_rule(search, system)
+            rule = simulation.learn_rule(search, system)
         else:
             system = _filled(system, self._problem)
-        return arx_simulation.simulate(system, rule, u, initial, modes)
+        return simulation.simulate(system, rule, u, initial, modes)
 
     @property
     def excitation_(self) -> np.ndarray:
@@ -176,7 +175,7 @@ class SwitchedARX(StreamingEstimator):
 
     def _system(self) -> System:
         if not self.ready:
-            raise NotFittedError("this SwitchedARX has seen too few samples; call fit or update")
+            raise not_fitted("this SwitchedARX has seen too few samples; call fit or update")
         assert self._stream.system is not None
         return self._stream.system
 
@@ -215,8 +214,8 @@ class SwitchedARX(StreamingEstimator):
 
     def _advanced(self, stream: Stream, signals: Signals, problem: Problem) -> Stream:
         if self.method == "gradient":
-            return arx_stream.descend(stream, signals, problem, self.memory, self.mu)
-        return arx_stream.advance(stream, signals, problem, self.memory)
+            return descend(stream, signals, problem, self.memory, self.mu)
+        return advance(stream, signals, problem, self.memory)
 
     def _commit(
         self, stream: Stream, signals: Signals, problem: Problem, check: bool
@@ -283,7 +282,7 @@ def _check_length(longest: int, lag: int) -> None:
 
 @serial_blas
 def _excitation(system: System, stream: Stream, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    levels, weak = arx_fit.excitation(system.search(stream.pool, problem.widest), system.modes)
+    levels, weak = excitation(system.search(stream.pool, problem.widest), system.modes)
     unseen = 0, max((problem.n or 0) - len(weak), 0)
     return np.pad(levels, unseen), np.pad(weak, unseen, constant_values=True)
 

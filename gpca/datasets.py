@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gramstream.gpca.algebra import unit_rows
+from gramstream.gpca.subspaces.algebra import unit_rows
 
 
 def make_subspaces(

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.exceptions import NotFittedError
 
-from gramstream.gpca import dynamic_scene, recursion
-from gramstream.gpca.algebra import unit_rows
-from gramstream.gpca.dynamic_scene import MAX_TRACKED, Scene
-from gramstream.gpca.dynamic_state import StreamingEstimator
+from gramstream.gpca.base import StreamingEstimator, not_fitted
+from gramstream.gpca.subspaces import recursion
+from gramstream.gpca.subspaces.algebra import unit_rows
+from gramstream.gpca.tracking.scene import MAX_TRACKED, Scene, advance
 from gramstream.kernels.checks import integer, positive
 from gramstream.kernels.indexing import rename, take_rows
 from gramstream.kernels.places import Array, Device, Place, as_array, choose_place
@@ -107,7 +106,7 @@ class DynamicGPCA(StreamingEstimator):
             model, limits = _descended(model, X, n or 1, self.mu), np.full(n or 1, np.inf)
         else:
             scene = model or Scene.empty(X.shape[1])
-            model, limits = dynamic_scene.advance(scene, X, scale, n, dims)
+            model, limits = advance(scene, X, scale, n, dims)
         bases, ids = _subspaces(model)
         results = _labelled(place, X, bases, ids, limits)
         with uninterrupted():
@@ -140,7 +139,7 @@ class DynamicGPCA(StreamingEstimator):
 
     def _check_found(self) -> None:
         if not getattr(self, "n_subspaces_", 0):
-            raise NotFittedError("this DynamicGPCA holds no subspace; call partial_fit with points")
+            raise not_fitted("this DynamicGPCA holds no subspace; call partial_fit with points")
 
     def _points(self, X: Any) -> tuple[Place, Array, float]:
         X = as_array(X, "X")

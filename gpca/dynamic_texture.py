@@ -8,10 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
-from gramstream.gpca.texture_basis import principal_images
+from gramstream.gpca.base import Estimator, not_fitted
+from gramstream.gpca.video.basis import principal_images
 from gramstream.kernels import launch
 from gramstream.kernels.checks import integer
 from gramstream.kernels.places import (
@@ -29,7 +28,7 @@ from gramstream.kernels.threads import serial_blas
 _SWELL = 4.0  # times the clip's variance, which new frames may reach
 
 
-class DynamicTexture(BaseEstimator):
+class DynamicTexture(Estimator):
     """The system ``z[t+1] = A z[t] + b + v[t]``, ``frame[t] = mean + C z[t]`` behind a video.
 
     For ``T`` frames of ``P`` values, `fit` costs ``T P min(T, P)`` and keeps ``order + 1`` frames.
@@ -97,12 +96,12 @@ class DynamicTexture(BaseEstimator):
 
     @property
     def mean_(self) -> Any:
-        check_is_fitted(self, "order_")
+        self._check_fitted()
         return self._render(np.eye(self.order_ + 1)[0])
 
     @property
     def components_(self) -> Any:
-        check_is_fitted(self, "order_")
+        self._check_fitted()
         return self._render(np.eye(self.order_ + 1)[1:])
 
     @serial_blas
@@ -112,7 +111,7 @@ class DynamicTexture(BaseEstimator):
         They stay bounded however many there are: modes that would grow or drift are damped. With
         ``noise=False`` they are the expected frames. Values are not clipped to the input's range.
         """
-        check_is_fitted(self, "order_")
+        self._check_fitted()
         n_frames = integer(n_frames, "n_frames", 0)
         out = self._place.result((n_frames, *self._shape), np.float64)
         transition, covariance = self._tame_system()
@@ -125,6 +124,10 @@ class DynamicTexture(BaseEstimator):
         for t in range(n_frames):
             weights[t, 1:] = state = transition @ state + drive[t]
         return self._render(weights, out)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "order_"):
+            raise not_fitted("this DynamicTexture is not fitted yet; call fit")
 
     def _tame_system(self) -> tuple[np.ndarray, np.ndarray]:
         """Return a transition and a noise covariance under which frames keep the clip's contrast.
@@ -167,7 +170,7 @@ class DynamicTexture(BaseEstimator):
         return place.export(out)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
+        state = dict(vars(self))
         if "_images" in state:  # a copy synthesises on the CPU
             state |= {"_images": to_host(self._images), "_place": HOST}
         return state

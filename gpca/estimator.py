@@ -14,8 +14,8 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from gramstream.gpca import passes
-from gramstream.gpca.sample import Arrangement, Options
+from gramstream.gpca.subspaces import passes
+from gramstream.gpca.subspaces.sample import Arrangement, Options
 from gramstream.kernels.blocks import Blocks, Progress
 from gramstream.kernels.checks import integer
 from gramstream.kernels.threads import serial_blas

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft, linalg, ndimage
 
-from gramstream.gpca.frames import cell_for, each_frame, not_finite
+from gramstream.gpca.video.frames import cell_for, each_frame, not_finite
 from gramstream.kernels import launch
 from gramstream.kernels import textures as passes
 from gramstream.kernels.places import Array, Device, check_device, choose_place, to_host

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.gpca import algebra, spectral
-from gramstream.gpca.algebra import unit_rows
-from gramstream.gpca.motion_groups import MIN_TRACKS, chained, merged, misfit, refined
-from gramstream.gpca.tracks import Window, place, windows
+from gramstream.gpca.rigid.groups import MIN_TRACKS, chained, merged, misfit, refined
+from gramstream.gpca.rigid.tracks import Window, place, windows
+from gramstream.gpca.subspaces import algebra, spectral
+from gramstream.gpca.subspaces.algebra import unit_rows
 from gramstream.kernels.checks import integer
 from gramstream.kernels.cpu.affinity import AffinityMean
 from gramstream.kernels.places import as_array, to_host

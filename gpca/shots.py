@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from gramstream.gpca.frames import cell_for, frame_blocks, not_finite
+from gramstream.gpca.video.frames import cell_for, frame_blocks, not_finite
 from gramstream.kernels.checks import positive
 from gramstream.kernels.places import Device, check_device, choose_place, to_host
 from gramstream.kernels.textures import cell_means

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gramstream.gpca.frames import as_frame
-from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, describe
-from gramstream.gpca.texture_methods import identify_step
-from gramstream.gpca.texture_regions import (
+from gramstream.gpca.video.energy import MIN_SIDE, EnergyMeter, describe
+from gramstream.gpca.video.frames import as_frame
+from gramstream.gpca.video.methods import identify_step
+from gramstream.gpca.video.regions import (
     MAX_TEXTURES,
     N_DIRECTIONS,
     Grid,

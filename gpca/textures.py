@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.gpca.frames import each_frame
-from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, check_length, describe
-from gramstream.gpca.texture_methods import cluster_trajectories
-from gramstream.gpca.texture_regions import N_DIRECTIONS, Grid, Regions, check_count
 from gramstream.gpca.texture_segmenter import TextureSegmenter
+from gramstream.gpca.video.energy import MIN_SIDE, EnergyMeter, check_length, describe
+from gramstream.gpca.video.frames import each_frame
+from gramstream.gpca.video.methods import cluster_trajectories
+from gramstream.gpca.video.regions import N_DIRECTIONS, Grid, Regions, check_count
 from gramstream.kernels.places import Device, check_device
 from gramstream.kernels.threads import serial_blas
 

@@ -159,8 +159,8 @@ SIZES = {
     arx_simulate: RECORDS,
     texture_fit: CLIPS,
     synthesize: CLIPS,
-    segment_textures: CLIPS[:3],
-    segmenter: [clip[1:] for clip in CLIPS[:3]],
+    segment_textures: [(11, 37, 53), (6, 61, 83)],
+    segmenter: [(37, 53), (61, 83)],
     texture_flow: CLIPS,
     segment_shots: CLIPS,
 }

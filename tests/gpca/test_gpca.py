@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from sklearn.utils.estimator_checks import check_estimator
 
-from gramstream.gpca import algebra
 from gramstream.gpca.datasets import make_lit_surfaces, make_subspaces
 from gramstream.gpca.estimator import GPCA
 from gramstream.gpca.metrics import clustering_error
+from gramstream.gpca.subspaces import algebra
 from gramstream.kernels import blocks
 from gramstream.reference import polynomials, subspaces
 

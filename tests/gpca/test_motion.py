@@ -7,7 +7,7 @@ from gramstream.gpca import motion
 from gramstream.gpca.datasets import make_tracks
 from gramstream.gpca.metrics import clustering_error
 from gramstream.gpca.motion import segment_motion
-from gramstream.gpca.tracks import windows
+from gramstream.gpca.rigid.tracks import windows
 from gramstream.reference import motion as reference
 
 

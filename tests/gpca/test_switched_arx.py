@@ -11,9 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from gramstream.gpca import recursion
 from gramstream.gpca.arx import SwitchedARX, WeakExcitationWarning
 from gramstream.gpca.plot_dynamic import plot_modes
+from gramstream.gpca.subspaces import recursion
 from gramstream.reference import switching as plain
 
 SCENES = Path(__file__).parents[2] / "asv_bench/benchmarks/switching_scenes.py"

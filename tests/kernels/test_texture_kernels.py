@@ -85,7 +85,7 @@ def test_shifted_gradients(placed, rng, shape, stride):
 def test_a_streamed_frame_is_read_in_single_precision_without_spills_or_allocation(traffic):
     events = traffic(
         """
-        from gramstream.gpca.texture_energy import EnergyMeter
+        from gramstream.gpca.video.energy import EnergyMeter
         from gramstream.kernels.places import as_array
         frame = as_array(cuda.to_device(np.ones((96, 256), np.uint8)), "frame")
         meter = EnergyMeter(frame, "cuda")

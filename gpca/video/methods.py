@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.gpca import recursion
-from gramstream.gpca.estimator import GPCA
-from gramstream.gpca.frames import each_frame
-from gramstream.gpca.texture_basis import principal_images
-from gramstream.gpca.texture_energy import MIN_SIDE, EnergyMeter, check_length
+from gramstream.gpca.subspaces import recursion
+from gramstream.gpca.video.basis import principal_images
+from gramstream.gpca.video.energy import MIN_SIDE, EnergyMeter, check_length
+from gramstream.gpca.video.frames import each_frame
 from gramstream.kernels import launch
 from gramstream.kernels.places import Device, choose_place, to_host
 from gramstream.kernels.polynomials import polynomial
@@ -25,6 +24,8 @@ _SAMPLE = 1024  # pixels whose models are clustered
 
 def cluster_trajectories(frames: Any, n_textures: int, device: Device) -> Any:
     """Label pixels by `GPCA` on their trajectories, projected onto the principal components."""
+    from gramstream.gpca.estimator import GPCA  # scikit-learn is slow to import
+
     greys = []
     for frame in each_frame(frames, MIN_SIDE):
         place: Any = choose_place(device, frame)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.gpca.sample import Arrangement, Options, fit_sample
+from gramstream.gpca.subspaces.sample import Arrangement, Options, fit_sample
 from gramstream.kernels.blocks import Blocks
 from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.points import as_points

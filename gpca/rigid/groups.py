@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp
 
-from gramstream.gpca.tracks import Window, student_cost
+from gramstream.gpca.rigid.tracks import Window, student_cost
 
 MIN_TRACKS = 5  # a motion
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gramstream.gpca import recursion
-from gramstream.gpca.arx_fit import SAMPLE, System, identify, live, unexplained
-from gramstream.gpca.arx_markov import follow
-from gramstream.gpca.arx_orders import Problem
-from gramstream.gpca.arx_search import LEAST_NOISE, MAX_FOUND, Search
-from gramstream.gpca.arx_signals import Signals
+from gramstream.gpca.subspaces import recursion
+from gramstream.gpca.switching.markov import follow
+from gramstream.gpca.switching.orders import Problem
+from gramstream.gpca.switching.search import LEAST_NOISE, MAX_FOUND, Search
+from gramstream.gpca.switching.signals import Signals
+from gramstream.gpca.switching.system import SAMPLE, System, identify, live, unexplained
 from gramstream.kernels.regression import Modes
 
 REFIT = 32  # rows between refits, at most

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gramstream.gpca.algebra import TINY, hyperplane_distances, unit_rows
+from gramstream.gpca.subspaces.algebra import TINY, hyperplane_distances, unit_rows
 from gramstream.kernels.monomials import monomial_count
 from gramstream.kernels.regression import FREEDOM, PEAK, Modes, Rows, Sums, mode_sums
 

@@ -7,10 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.arx_markov import Chain, chain_likelihood, follow, needed_chain
-from gramstream.gpca.arx_orders import Problem, search_orders, timed_orders
-from gramstream.gpca.arx_search import ALIKE, EXACT, LEAST_NOISE, Model, Search, maximise, pick
-from gramstream.gpca.arx_signals import MAX_MAGNITUDE, Signals, Terms
+from gramstream.gpca.switching.markov import Chain, chain_likelihood, follow, needed_chain
+from gramstream.gpca.switching.orders import Problem, search_orders, timed_orders
+from gramstream.gpca.switching.search import (
+    ALIKE,
+    EXACT,
+    LEAST_NOISE,
+    Model,
+    Search,
+    maximise,
+    pick,
+)
+from gramstream.gpca.switching.signals import MAX_MAGNITUDE, Signals, Terms
 from gramstream.kernels.places import to_host
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
@@ -62,7 +70,7 @@ def live(columns: np.ndarray) -> np.ndarray:
     return np.asarray(abs(columns).max(axis=0, initial=0) > 1 / MAX_MAGNITUDE)
 
 
-def fit(signals: Signals, problem: Problem) -> tuple[System, np.ndarray]:
+def fit_system(signals: Signals, problem: Problem) -> tuple[System, np.ndarray]:
     """Return the system, and the sample of rows in which it was found."""
     widest, total = problem.widest, int(signals.counts(problem.widest).sum())
     times = signals.times(widest, SAMPLE if total > 2 * SAMPLE else math.inf)

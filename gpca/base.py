@@ -1,17 +1,52 @@
-"""What `DynamicGPCA` and `SwitchedARX` share as streams: `reset`, and checkpoints by name."""
+"""What the estimators share: options by name, and for streams `reset` and checkpoints."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from sklearn.base import BaseEstimator
+import inspect
+from typing import Any, Self
 
 from gramstream.kernels.checkpoint import Checkpointed
 from gramstream.kernels.places import as_array, to_host
 from gramstream.kernels.threads import uninterrupted
 
 
-class StreamingEstimator(Checkpointed, BaseEstimator):
+class Estimator:
+    """Follows scikit-learn's protocol, so that ``clone`` works, without its slow import."""
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in sorted(inspect.signature(cls).parameters.items())}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the options by name."""
+        return {name: getattr(self, name) for name in self._defaults()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change options by name."""
+        if unknown := params.keys() - self._defaults():
+            raise ValueError(f"{type(self).__name__} has no option {min(unknown)!r}")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        changed = [f"{k}={shown[k]}" for k, v in self._defaults().items() if shown[k] != repr(v)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.base import BaseEstimator
+
+        return BaseEstimator().__sklearn_tags__()
+
+
+def not_fitted(message: str) -> Exception:
+    """Return scikit-learn's error for an estimator that has no results yet."""
+    from sklearn.exceptions import NotFittedError
+
+    return NotFittedError(message)
+
+
+class StreamingEstimator(Checkpointed, Estimator):
     """An estimator that has ``labels_`` and ``outliers_`` once it has been given data.
 
     A checkpoint holds the options, those two arrays, and `_learned` with every field by its name,
@@ -43,7 +78,7 @@ class StreamingEstimator(Checkpointed, BaseEstimator):
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in self._get_param_names():
+        for name in self._defaults():
             setattr(self, name, state[name])
         if "learned" in state:
             self.labels_, self.outliers_ = state["labels"], state["outliers"]

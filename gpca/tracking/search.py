@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.algebra import TINY
-from gramstream.gpca.dynamic_filter import FLOOR, Filters, log_odds
-from gramstream.gpca.estimator import GPCA
+from gramstream.gpca.subspaces import passes
+from gramstream.gpca.subspaces.algebra import TINY
+from gramstream.gpca.subspaces.sample import Options
+from gramstream.gpca.tracking.filters import FLOOR, Filters, log_odds
+from gramstream.kernels.blocks import Blocks
+from gramstream.kernels.subspaces import assign
 
 SPEED = 0.03  # radians a step that a new subspace may be turning at
 SIGNIFICANT = 11.0  # nats
@@ -48,16 +51,19 @@ def discover(
     forced = n is not None and latest >= n * 5 * (max(dims or [min(dimension - 1, 5)]) + 1)
     size = 1 if forced else max(WINDOW, 6 * dimension)
     recent = ages <= ages[max(len(ages) - size, 0)]
-    single = dims[0] if dims and len(set(dims)) == 1 else None
+    if forced and dims and len(dims) == n:
+        given: list[int] | None = dims
+    else:
+        given = dims[:1] * (n if n and forced else 1) if dims and len(set(dims)) == 1 else None
     try:
-        model = GPCA(n, dims if len(dims or []) == n else single) if forced else GPCA(dims=single)
-        model.fit(rows[recent])
+        model = passes.fit(Blocks(rows[recent]), Options(n if forced else None, given))
     except ValueError:  # too few distinct points
         return []
+    labels, _, outliers = assign(rows[recent], *model[:3])
     seeds: dict[int, list[np.ndarray]] = {}
-    for k, d in enumerate(model.dims_.tolist()):
+    for k, d in enumerate(basis.shape[1] for basis in model.bases):
         members = np.zeros(len(rows))
-        members[recent] = (model.labels_ == k) & ~model.outliers_
+        members[recent] = (labels == k) & ~outliers
         if members.sum() > d and d < dimension and d in (dims or [d]):
             seeds.setdefault(d, []).append(members)
     pool = _Pool(rows, ages)

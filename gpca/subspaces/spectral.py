@@ -7,7 +7,7 @@ import scipy.linalg
 from scipy.cluster.vq import vq
 from scipy.sparse.linalg import ArpackError, eigsh
 
-from gramstream.gpca.algebra import TINY, unit_rows
+from gramstream.gpca.subspaces.algebra import TINY, unit_rows
 
 DENSE_POINTS = 120  # up to which LAPACK beats Lanczos
 

@@ -7,11 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from gramstream.gpca import dynamic_filter
-from gramstream.gpca.algebra import TINY
-from gramstream.gpca.dynamic_filter import Filters, Moments
-from gramstream.gpca.dynamic_pool import POOL, Pool, Watch
-from gramstream.gpca.dynamic_search import SPEED, Found, discover
+from gramstream.gpca.subspaces.algebra import TINY
+from gramstream.gpca.tracking.filters import (
+    Filters,
+    Moments,
+    corrected,
+    observed,
+    predicted,
+    rebased,
+)
+from gramstream.gpca.tracking.pool import POOL, Pool, Watch
+from gramstream.gpca.tracking.search import SPEED, Found, discover
 from gramstream.kernels.indexing import take_rows
 from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.sampling import sample_rows
@@ -85,11 +91,11 @@ def advance(
     rows = to_host(X) if len(X) <= SAMPLE else _sampled(X, scene.step)
     rows = np.asarray(rows[rows.any(axis=1)], float)  # the origin lies in every subspace
     energy = _energy(rows)
-    prior, records = dynamic_filter.predicted(scene.filters), scene.records
+    prior, records = predicted(scene.filters), scene.records
     priors = records["recent"] + 0.05 * records["usual"] + 1e-4
     outliers = min(max(scene.watch.rate, 0.01), 0.5)
-    filters, moments, shares = dynamic_filter.observed(prior, rows, priors, outliers)
-    filters, near = dynamic_filter.rebased(filters), shares.sum(axis=0) >= 0.5
+    filters, moments, shares = observed(prior, rows, priors, outliers)
+    filters, near = rebased(filters), shares.sum(axis=0) >= 0.5
     odd, explained, unexplained = rows[~near], scene.explained, scene.unexplained
     strangers = len(odd)
     if len(records):
@@ -140,7 +146,7 @@ def _from_all(
     fair = whole.counts * SAMPLE / length < 1.25 * moments.counts
     for field, sampled in zip(whole, moments, strict=True):
         field[~fair] = sampled[~fair]
-    return dynamic_filter.rebased(dynamic_filter.corrected(prior, whole)[0]), rare
+    return rebased(corrected(prior, whole)[0]), rare
 
 
 def _supported(

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gramstream.gpca.algebra import hyperplane_distances, unit_rows
-from gramstream.gpca.mixture import Components, Mixture, Model
+from gramstream.gpca.subspaces.algebra import hyperplane_distances, unit_rows
+from gramstream.gpca.subspaces.mixture import Components, Mixture, Model
 from gramstream.kernels.monomials import monomial_count
 
 #: Subspaces that are found at most when their number is not given.

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.arx_markov import Chain, follow
-from gramstream.gpca.arx_search import LEAST_NOISE, Model, Search, solve
-from gramstream.gpca.arx_signals import Terms
+from gramstream.gpca.switching.markov import Chain, follow
+from gramstream.gpca.switching.search import LEAST_NOISE, Model, Search, solve
+from gramstream.gpca.switching.signals import Terms
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
 FIRST_ORDER = 3  # at which the search starts

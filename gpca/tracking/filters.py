@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.algebra import TINY
+from gramstream.gpca.subspaces.algebra import TINY
 
 #: Radians a step², for filters that keep their velocity; the first is trusted at the start.
 ACCELERATIONS = (6e-4, 1e-7, 2e-6, 1e-5, 4e-5, 1.5e-4, 2.5e-3, 1e-2, 5e-2)

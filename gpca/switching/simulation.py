@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from gramstream.gpca.arx_fit import System
-from gramstream.gpca.arx_markov import follow
-from gramstream.gpca.arx_search import Search
+from gramstream.gpca.switching.markov import follow
+from gramstream.gpca.switching.search import Search
+from gramstream.gpca.switching.system import System
 from gramstream.kernels.cpu import switching
 from gramstream.kernels.places import as_array, to_host
 from gramstream.kernels.regression import Rows

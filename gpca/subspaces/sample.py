@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca import algebra, spectral
-from gramstream.gpca.algebra import TINY, unit_rows
-from gramstream.gpca.mixture import FLOOR, Mixture
-from gramstream.gpca.search import MAX_FOUND, search
+from gramstream.gpca.subspaces import algebra, spectral
+from gramstream.gpca.subspaces.algebra import TINY, unit_rows
+from gramstream.gpca.subspaces.mixture import FLOOR, Mixture
+from gramstream.gpca.subspaces.search import MAX_FOUND, search
 from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count
 from gramstream.kernels.subspaces import assign
 
@@ -25,8 +25,8 @@ class Options(NamedTuple):
 
     n: int | None
     dims: list[int] | None
-    affine: bool
-    method: str
+    affine: bool = False
+    method: str = "auto"
 
 
 class Arrangement(NamedTuple):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from gramstream.gpca.arx_search import OUTLIER_DENSITY, OVERLAP, Model, Search, solve
+from gramstream.gpca.switching.search import OUTLIER_DENSITY, OVERLAP, Model, Search, solve
 from gramstream.kernels.cpu.switching import smooth
 from gramstream.kernels.regression import Modes
 

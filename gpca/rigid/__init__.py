@@ -1,0 +1,1 @@
+"""How `segment_motion` compares broken tracks, and improves their groups."""

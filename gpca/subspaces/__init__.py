@@ -1,0 +1,1 @@
+"""How `GPCA` finds subspaces: polynomials, a mixture on a sample, and passes over all points."""

@@ -1,0 +1,1 @@
+"""How `SwitchedARX` finds modes and orders, in batch and in a stream."""

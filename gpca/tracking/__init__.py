@@ -1,0 +1,1 @@
+"""How `DynamicGPCA` follows subspaces, and notices new ones."""

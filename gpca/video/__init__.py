@@ -1,0 +1,1 @@
+"""What the texture, flow and shot drivers build on."""
