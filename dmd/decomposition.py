@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-import math
+from contextlib import nullcontext
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +19,8 @@ from gramstream.kernels.cpu.spectrum import arrange, window_amplitudes
 from gramstream.kernels.threads import cached, serial_blas
 
 Rank: TypeAlias = int | Literal["auto"] | None
+#: Values in a matrix so small that BLAS never splits it, and needs no guard.
+TINY = 1024
 
 
 class Decomposition:
@@ -51,24 +53,21 @@ class Decomposition:
             raise ValueError(f"DMD needs {delays + 1} snapshots in a row, with no gap among them")
         self._unscaled: np.ndarray | None = None
         plain = (method, amplitude_method) == ("standard", "window") and self.clock.unbroken
-        with serial_blas.over(
-            history.geometry.matrix.size * delays if isinstance(history, Window) else math.inf
-        ):
+        compiled = plain and isinstance(history, Window)
+        tiny = compiled and delays == 1 and rank != "auto" and history.geometry.matrix.size <= TINY
+        with nullcontext() if tiny else serial_blas:
             pairs = history.pairs(delays)
             if rank == "auto":
                 before = pairs.geometry.stacked([pairs.before])
                 rank = signal_rank(history, before, self.clock.pair_count(delays), delays)
-            if not (
-                plain
-                and isinstance(history, Window)
-                and self._fit_compiled(history, pairs, rank, exact)
-            ):
+            if not (compiled and self._fit_compiled(history.geometry, pairs, rank, exact)):
                 self._modes: Modes = Operator(pairs, rank, exact, method == "tls")
                 self._fit(history, amplitude_method)
 
-    def _fit_compiled(self, window: Window, pairs: Pairs, rank: int | None, exact: bool) -> bool:
+    def _fit_compiled(
+        self, geometry: Geometry, pairs: Pairs, rank: int | None, exact: bool
+    ) -> bool:
         """Try the kernels for the common cases, and tell whether they applied."""
-        geometry = window.geometry
         self._modes = modes = compiled_modes(pairs, rank, exact)
         factored = isinstance(geometry, CoordinateGeometry)
         found = window_amplitudes(geometry.matrix, factored, modes.eigs, modes.mixtures, exact)

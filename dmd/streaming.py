@@ -135,7 +135,7 @@ class StreamingDMD(Stream[Spectrum], Results):
 
         if earlier and all("_decomposition" in vars(spectrum) for spectrum in earlier):
             with serial_blas:
-                map_spans(solve, len(coming), 2 * len(coming) * self.window**3)
+                map_spans(solve, len(coming), sum(spectrum._view.work for spectrum in coming))
 
     @property
     def spectrum(self) -> Spectrum:

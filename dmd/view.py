@@ -87,6 +87,11 @@ class View:
         return self.history
 
     @property
+    def work(self) -> int:
+        """Roughly the multiply-adds of a decomposition."""
+        return 2 * len(self.clock) * self.products.shape[-1] ** 2
+
+    @property
     def begins_still(self) -> bool:
         """Whether the first two snapshots are equal."""
         if self.products.ndim == 2:

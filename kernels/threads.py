@@ -12,7 +12,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ContextDecorator, nullcontext
+from contextlib import ContextDecorator
 from types import FrameType
 from typing import Any, Generic, TypeVar
 
@@ -104,10 +104,6 @@ class _SerialBlas(ContextDecorator):
             if self._depth == 0:
                 self._restore()
 
-    def over(self, values: float) -> AbstractContextManager[None]:
-        """Return this guard for matrices of that many values, or none if BLAS never splits them."""
-        return self if values > 1024 else _UNGUARDED
-
     def _restore(self) -> None:
         while self._saved:
             blas, threads = self._saved.pop()
@@ -119,7 +115,6 @@ class _SerialBlas(ContextDecorator):
         self._restore()
 
 
-_UNGUARDED = nullcontext()
 #: Use as ``with serial_blas:`` or ``@serial_blas`` around small dense algebra.
 serial_blas = _SerialBlas()
 

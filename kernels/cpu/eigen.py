@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.jit import brief, inline, kernel
 from gramstream.kernels.cpu.lapack import (
     IDENTITY,
     LEFT,
@@ -99,7 +99,7 @@ def _by_tridiagonal(gram: Any, size: int, most: int, floor: float) -> Any:
     return squares, transposed(vectors)
 
 
-@kernel
+@brief
 def cholesky(gram: Any, size: int, most: int, floor: float) -> Any:
     """Return up to ``most`` rows ``R`` with ``RᴴR = gram`` by pivots above ``floor``."""
     rows, left = np.empty((most, size), gram.dtype), np.empty(size)

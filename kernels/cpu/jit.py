@@ -9,6 +9,12 @@ import numba
 
 from gramstream.kernels.caching import cache_on_disk
 
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile ``function`` on first use, without the GIL, and cache it on disk where possible.
@@ -16,8 +22,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     Sums may be reordered and fused, so that loops vectorise. NaN and infinity keep their meaning,
     but test for them with ``abs(x) < inf``: numba's ``isfinite`` takes ``x - x``, which may cancel.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    return cache_on_disk(numba.njit(no_cfunc_wrapper=True, **options)(function))
+    return cache_on_disk(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def brief(function: Callable[..., Any]) -> Any:
+    """Do `kernel` for work of microseconds. It keeps the GIL, which can take longer to get back."""
+    return cache_on_disk(numba.njit(**_OPTIONS)(function))
 
 
 def inline(function: Callable[..., Any]) -> Any:

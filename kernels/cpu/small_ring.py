@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.jit import kernel
+from gramstream.kernels.cpu.jit import brief, kernel
 from gramstream.kernels.cpu.shift import shift
 
 
-@kernel
+@brief
 def first_fault(ring: Any, weights: Any, start: int, count: int) -> int:
     """Return which of ``count`` snapshots from number ``start`` has no finite energy, or -1."""
     for v in range(count):
@@ -22,7 +22,7 @@ def first_fault(ring: Any, weights: Any, start: int, count: int) -> int:
     return -1
 
 
-@kernel
+@brief
 def gather(ring: Any, weights: Any, stop: int, factor: Any) -> None:
     """Fill ``factor`` with the last snapshots, as a `SmallStorage.factor`."""
     for j in range(factor.shape[1]):

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.kernels.cpu.eigen import leading_eigenpairs, transposed
-from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.jit import brief, inline, kernel
 from gramstream.kernels.cpu.lapack import LOWER, NO, VECTORS, dgeev, posv, potrf, times, zgeev
 from gramstream.kernels.cpu.roots import paired, roots
 
@@ -30,7 +30,7 @@ def _is_real(array: Any) -> bool:
     return array.itemsize == 8
 
 
-@kernel
+@brief
 def traces(gram: Any) -> Any:
     """Return the squared norms of all the snapshots, all but the last, and all the steps."""
     before = steps = 0.0
@@ -40,7 +40,7 @@ def traces(gram: Any) -> Any:
     return before + gram[-1, -1].real, before, steps
 
 
-@kernel
+@brief
 def factor_traces(factor: Any) -> Any:
     """Return the squared norms of all the snapshots, and of all the steps."""
     energy = steps = 0.0
@@ -95,7 +95,7 @@ def _solve(matrix: Any, rows: Any, floor: float) -> bool:
     return not posv(LOWER, n, rows.size // n, transposed(matrix), n, rows, n)
 
 
-@kernel
+@brief
 def whole_basis(factor: Any, floor: float) -> Any:
     """Return the weights of an orthonormal basis of all the channels, or none.
 
@@ -145,6 +145,25 @@ def companion_modes(gram: Any, floor: float) -> Any:
     return eigs, transposed(mixtures)
 
 
+@inline
+def _waves(eigs: Any, length: int, real: bool) -> Any:
+    """Return each mode's course in time as a column, scaled to 1 where it is largest."""
+    waves = np.zeros((length, len(eigs)), np.complex128)
+    for k in range(len(eigs)):
+        if real and eigs[k].imag < 0:
+            for t in range(length):
+                waves[t, k] = waves[t, k - 1].conjugate()
+            continue
+        growing, value = abs(eigs[k]) > 1, 1.0 + 0j
+        factor = 1 / eigs[k] if growing else eigs[k]
+        for t in range(length):
+            waves[length - 1 - t if growing else t, k] = value
+            value *= factor
+            if abs(value.real) + abs(value.imag) < 1e-140:  # subnormal products are slow
+                break
+    return waves
+
+
 @kernel
 def window_amplitudes(gram: Any, factored: bool, eigs: Any, mixtures: Any, exact: bool) -> Any:
     """Fit the modes to all the snapshots, and return what `arrange` gives.
@@ -153,13 +172,8 @@ def window_amplitudes(gram: Any, factored: bool, eigs: Any, mixtures: Any, exact
     the same. ``gram`` is a factor if ``factored``; with delays, it is that of the single snapshots.
     """
     length, rank = len(gram), len(eigs)
-    waves = np.empty((length, rank), np.complex128)  # each is 1 where it is largest
+    waves = _waves(eigs, length, _is_real(gram))
     for k in range(rank):
-        growing, value = abs(eigs[k]) > 1, 1.0 + 0j
-        factor = 1 / eigs[k] if growing else eigs[k]
-        for t in range(length):
-            waves[length - 1 - t if growing else t, k] = value
-            value = value * factor if abs(value.real) + abs(value.imag) > 1e-140 else 0j
         if waves[0, k] == 0 or (exact and not abs(eigs[k]) > ZERO_EIGENVALUE):
             return None
     if not rank:
@@ -193,7 +207,7 @@ def window_amplitudes(gram: Any, factored: bool, eigs: Any, mixtures: Any, exact
     return arrange(eigs, amplitudes, norms, _is_real(gram))
 
 
-@kernel
+@brief
 def arrange(eigs: Any, amplitudes: Any, squared_norms: Any, real: bool) -> Any:
     """Return the modes' order by falling amplitude, and their eigenvalues, amplitudes and factors.
 
