@@ -45,3 +45,13 @@ class RingDMD:
         weights[order[1:]] = scaled @ np.linalg.eig(operator)[1]
         product = self.ring.T @ self.xp.asarray(weights.view(float).astype(self.dtype))
         return product.view(np.result_type(self.dtype, np.complex64))
+
+    @property
+    def singular_values(self):
+        return np.sqrt(np.abs(np.linalg.eigvalsh(self.gram)[::-1][: self.rank]))
+
+    @property
+    def left_vectors(self):
+        squares, vectors = np.linalg.eigh(self.gram)  # in the ring's order, which serves as well
+        weights = vectors[:, -self.rank :] / np.sqrt(np.abs(squares[-self.rank :]))
+        return self.ring.T @ self.xp.asarray(weights.astype(self.dtype))

@@ -5,6 +5,7 @@ import math
 import os
 import statistics
 import time
+import tracemalloc
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +64,16 @@ def speedup(ours, peer, rounds=3):
         time.sleep(0.15)  # the peer's BLAS threads spin on after its last call
         ratios.append(theirs / seconds(ours))
     return statistics.median(ratios)
+
+
+def peak_bytes(function):
+    """Return the most memory that ``function`` holds at a time, in arrays and Python objects."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def gpu_seconds(function, calls=50):

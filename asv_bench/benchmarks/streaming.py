@@ -1,15 +1,24 @@
 """Streaming DMD at rank 10, eigenvalues included, beside `baselines.RingDMD`."""
 
 import itertools
-import tracemalloc
 
 import numpy as np
 
 from gramstream import reference
-from gramstream.dmd import StreamingDMD
+from gramstream.dmd import StreamingDMD, StreamingSVD
 
 from .baselines import RingDMD
-from .common import EMULATED, Row, cupy, gpu_seconds, requires, requires_gpu, speedup, to_gpu
+from .common import (
+    EMULATED,
+    Row,
+    cupy,
+    gpu_seconds,
+    peak_bytes,
+    requires_gpu,
+    seconds,
+    speedup,
+    to_gpu,
+)
 
 SIZES = {"240p": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920), "4K": (2160, 3840)}
 RANK = 10
@@ -91,6 +100,9 @@ class OddShapes:
             "500009 33 10 uint16",
             "20011 1000 10 float32",
             "3 1000 3 float64",
+            "51 23 10 float64",
+            "5003 47 10 int16",
+            "30011 301 300 float32",
         ]
     ]
     param_names = ["case"]
@@ -106,19 +118,18 @@ class OddShapes:
     track_update_speedup.unit = "ratio"
 
 
-class ModesEveryFrame(_Stream):
-    params = [["240p", "720p"], ["uint8", "float64"]]
-    param_names = ["size", "type"]
+class ResultsEveryFrame:
+    """Other results than eigenvalues, at window 80. The baseline keeps 32-bit types."""
 
-    def setup(self, size, dtype):
-        self.prepare(SIZES[size], 80, dtype)
-        self.peer = self.baseline(80, dtype)
+    params = [["modes", "singular_values", "left_vectors"], ["240p", "720p"], ["uint8", "float64"]]
+    param_names = ["result", "size", "type"]
 
-    def track_speedup(self, *_):
-        return speedup(
-            lambda: self.stream.update(next(self.source)).modes,
-            lambda: self.peer.update(next(self.source)).modes,
-        )
+    def track_speedup(self, result, size, dtype):
+        source = itertools.cycle(frames(SIZES[size], dtype, 113))
+        kind = StreamingDMD if result == "modes" else StreamingSVD
+        both = kind(80, RANK, device="cpu"), RingDMD(80, RANK, np.result_type(dtype, np.float32))
+        both = [filled(stream, source, 80) for stream in both]
+        return speedup(*(lambda s=s: getattr(s.update(next(source)), result) for s in both))
 
     track_speedup.unit = "ratio"
 
@@ -139,6 +150,19 @@ class BackEnds(_Stream):
     def peakmem_update(self, device):
         self.time_update(device)
 
+    def track_eigenvalue_error(self, device):
+        """Against the true eigenvalues of three waves in float64."""
+        t, x = np.ogrid[:40, :5000]
+        angles = np.array([0.3, 0.7, 1.3])
+        X = sum(np.sin(angle * t + 0.01 * (k + 1) * x) / 10**k for k, angle in enumerate(angles))
+        if device == "reference":
+            eigs = reference.dmd(X.T, 6).eigs
+        else:
+            eigs = next(StreamingDMD(40, 6, device=device).scan(X, 0)).eigs
+        return np.abs(eigs[:, None] - np.exp(1j * angles)).min(axis=0).max()
+
+    track_eigenvalue_error.unit = "error"
+
 
 class Memory:
     params = [[40, 120], ["uint8", "float64"]]
@@ -147,41 +171,38 @@ class Memory:
     def track_frames_beyond_the_window_and_a_tenth(self, window, dtype):
         source = frames(SIZES["720p"], dtype, window + 40)
         filled(StreamingDMD(2, device="cpu"), source, 2)  # compile first
-        tracemalloc.start()
-        for spectrum in StreamingDMD(window, RANK, device="cpu").scan(source):
-            _ = spectrum.eigs
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        stream = StreamingDMD(window, RANK, device="cpu")
+        peak = peak_bytes(lambda: [spectrum.eigs for spectrum in stream.scan(source)])
         return peak / source[0].nbytes - 1.1 * window
 
     track_frames_beyond_the_window_and_a_tenth.unit = "frames"
 
 
-class FewChannels:
-    """Ten channels, where Python's overhead rules. odmd gives eigenvalues and modes together."""
+class Growth:
+    """Ten times the points, the window or the frames, over 100,003 bytes, 30 and 200."""
 
-    params = [["update", "update and eigs", "scan and eigs"]]
-    param_names = ["work"]
+    params = [["points", "window", "frames"]]
+    param_names = ["ten times the"]
 
-    def track_speedup_over_odmd(self, work):
-        X = np.random.default_rng(0).standard_normal((300, 10))
-        peer, stream = requires("odmd").WindowDMD(10, 50), StreamingDMD(51, delays=1)
-        peer.initialize(X[:50].T, X[1:51].T)
-        filled(stream, X, 51)
+    def scan(self, **grown):
+        points, window, count = ({"points": 100_003, "window": 30, "frames": 200} | grown).values()
+        source = itertools.cycle(frames((points,), "uint8", window + 33))
+        stream = StreamingDMD(window, RANK, device="cpu")
+        for spectrum in stream.scan(itertools.islice(source, window + count)):
+            _ = spectrum.eigs
 
-        def theirs():
-            for before, after in itertools.pairwise(X):
-                peer.update(before, after)
-                if work != "update":
-                    peer.computemodes()
+    def ratio(self, measure, name):
+        grown = {name: {"points": 1_000_030, "window": 300, "frames": 2000}[name]}
+        self.scan()
+        return measure(lambda: self.scan(**grown)) / measure(self.scan)
 
-        def ours():
-            fits = stream.scan(X[1:], 0) if work[0] == "s" else map(stream.update, X[1:])
-            return [work == "update" or fit.eigs for fit in fits]
+    def track_time(self, name):
+        return self.ratio(seconds, name)
 
-        return speedup(ours, theirs)
+    def track_peak_memory(self, name):
+        return self.ratio(peak_bytes, name)
 
-    track_speedup_over_odmd.unit = "ratio"
+    track_time.unit = track_peak_memory.unit = "ratio"
 
 
 def gpu_rows(copy_bandwidth):
