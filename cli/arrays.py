@@ -16,9 +16,6 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
     """Return the numeric arrays of a file by name. A .npy file is mapped, under the name ``""``."""
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
     suffix = path.suffix.lower()
     if suffix not in ARRAY_SUFFIXES:
         raise ValueError(f"{path} must end in one of {', '.join(ARRAY_SUFFIXES)}")
@@ -26,29 +23,30 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         raise FileNotFoundError(f"{path} does not exist")
     try:
         if suffix == ".mat":
-            found = loadmat(path)
+            found = _read_matlab(path)
         elif suffix == ".npy":
             found = {"": np.lib.format.open_memmap(path, "r")}
         else:
             with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 found = {name: _entry(archive, name) for name in archive.files}
-    except NotImplementedError as error:
-        raise ValueError(f"{path} is a MATLAB 7.3 file; save it again with -v7") from error
-    except (
-        OSError,
-        EOFError,
-        IndexError,
-        MatReadError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (OSError, EOFError, IndexError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"cannot read {path}: {error}") from error
     return {
         name: value
         for name, value in found.items()
         if isinstance(value, np.ndarray) and value.dtype.kind in "buifc" and name[:2] != "__"
     }
+
+
+def _read_matlab(path: Path) -> dict[str, Any]:
+    from scipy.io.matlab import MatReadError, loadmat
+
+    try:
+        return loadmat(path)
+    except NotImplementedError as error:
+        raise ValueError("it is a MATLAB 7.3 file; save it again with -v7") from error
+    except MatReadError as error:
+        raise ValueError(error) from error
 
 
 def _entry(archive: Any, name: str) -> np.ndarray | None:

@@ -71,19 +71,22 @@ def run(args: argparse.Namespace) -> None:
         progress(frames, frames.count) as bar,
     ):
         for frame in bar:
-            write(_view(args.view, subtractor, frame))
+            write(*_panels(args.view, subtractor, frame))
     print(f"wrote {subtractor.count} frames to {output}")
 
 
-def _view(name: str, subtractor: BackgroundSubtractor, frame: np.ndarray) -> np.ndarray:
+def _panels(view: str, subtractor: BackgroundSubtractor, frame: np.ndarray) -> list[np.ndarray]:
     mask = subtractor.apply(frame)
-    if name == "mask":
-        return mask
-    if name == "side-by-side":
-        picture = np.hstack([frame, subtractor.background, subtractor.foreground])
+    if view == "mask":
+        return [mask]
+    if view == "side-by-side":
+        pictures = [frame, subtractor.background, subtractor.foreground]
     else:
-        picture = getattr(subtractor, name)
-    black, white = subtractor.levels_used
+        pictures = [getattr(subtractor, view)]
+    return [_in_bytes(picture, *subtractor.levels_used) for picture in pictures]
+
+
+def _in_bytes(picture: np.ndarray, black: float, white: float) -> np.ndarray:
     if picture.dtype == np.uint8 and (black, white) == (0, 255):
         return picture
     scaled = (picture.astype(np.float32) - black) * (255 / (white - black))

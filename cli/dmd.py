@@ -8,6 +8,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -100,9 +101,13 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError(f"{args.input} has only {count} snapshots; pass a smaller --window")
     rate = count / (time.perf_counter() - started)
 
+    figure = summary(fit, windows, args.input.resolve().name)
     modes = fit.modes.reshape(*fit.snapshot_shape, len(fit.eigs))
-    write_arrays(output, **windows, modes=modes, dt=fit.dt, delays=fit.delays_used)
-    save_figure(summary(fit, windows, args.input.resolve().name), picture)
+    with ThreadPoolExecutor(1, "gramstream-write") as writer:
+        arrays = windows | {"modes": modes, "dt": fit.dt, "delays": fit.delays_used}
+        written = writer.submit(write_arrays, output, **arrays)
+        save_figure(figure, picture)
+        written.result()
     print(
         f"{count} snapshots of shape {fit.snapshot_shape} on {device}: {rate:,.0f} frames a second"
     )
@@ -186,7 +191,7 @@ def _tabulate(rows: Iterable[dict[str, Any]]) -> dict[str, np.ndarray]:
 
 def summary(fit: Results, windows: dict[str, np.ndarray], title: str) -> Any:
     """Return a figure of the last window's results, and of every window's frequencies."""
-    figure = new_figure(13, 7, title)
+    figure = new_figure(13, 7, title, left=0.06, right=0.98, bottom=0.14, top=0.8, wspace=0.3)
     top, bottom = figure.subfigures(2, squeeze=False).ravel()
     circle, spectrum, history = top.subplots(1, 3)
     plot_eigenvalues(fit, circle)

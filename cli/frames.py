@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-READ_AHEAD = 4
+#: Frames that are decoded ahead of their use: as many as fit in these bytes, within these bounds.
+AHEAD_BYTES, AHEAD_LEAST, AHEAD_MOST = 1 << 24, 4, 64
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class Frames:
     def with_gaps(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each frame with the count missing before it, by timestamps or file numbers."""
         with closing(self._read()) as frames, ThreadPoolExecutor(1, "gramstream-read") as reader:
-            coming = deque(reader.submit(next, frames, None) for _ in range(READ_AHEAD))
-            while (frame := coming.popleft().result()) is not None:
-                coming.append(reader.submit(next, frames, None))
-                yield frame
+            coming = deque([reader.submit(next, frames, None)])
+            while (item := coming.popleft().result()) is not None:
+                ahead = min(max(AHEAD_BYTES // item[1].nbytes, AHEAD_LEAST), AHEAD_MOST)
+                coming.extend(reader.submit(next, frames, None) for _ in range(ahead - len(coming)))
+                yield item
 
 
 def open_frames(path: Path, colour: bool) -> Frames:
@@ -127,6 +129,7 @@ def _read_video(
     count, end, last, reformatter = 0, 0.0, None, VideoReformatter()
     with _open_video(path) as container:
         stream = container.streams.video[0]
+        stream.thread_type = "AUTO"  # by default only slices share threads, and most files have one
         try:
             for packet in container.demux():
                 if packet.pts is not None:

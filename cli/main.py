@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
-import importlib.metadata
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 COMMANDS = {
     "demo": "stream a generated scene and write a picture",
@@ -21,23 +23,11 @@ _CLI_EXTRA = ("av", "matplotlib", "PIL", "tqdm")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
-    argv = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        prog="gramstream", description="Streaming SVD, DMD and generalized PCA."
-    )
-    if not argv or argv[0] not in COMMANDS:  # commands also run from a bare checkout
-        version = importlib.metadata.version("gramstream")
-        parser.add_argument("--version", action="version", version=version)
-    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    """Run a command, by default that of this process, and return its exit status."""
     try:
-        for name, summary in COMMANDS.items():
-            subparser = subparsers.add_parser(name, help=summary, description=summary)
-            if argv[:1] == [name]:  # import no more than this run needs
-                command = importlib.import_module(f"gramstream.cli.{name}")
-                command.add_arguments(subparser)
-        args = parser.parse_args(argv)
-        return int(command.run(args) or 0)
+        with _unswept() if argv is None else nullcontext():
+            args = _parse(list(sys.argv[1:] if argv is None else argv))
+        return int(args.run(args) or 0)
     except (OSError, TypeError, ValueError) as error:
         print(f"gramstream: error: {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
@@ -48,3 +38,33 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("gramstream: interrupted", file=sys.stderr)
         return 130
     return 1
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="gramstream", description="Streaming SVD, DMD and generalized PCA."
+    )
+    if not argv or argv[0] not in COMMANDS:  # commands also run from a bare checkout
+        from importlib.metadata import version
+
+        parser.add_argument("--version", action="version", version=version("gramstream"))
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:  # import no more than this run needs
+            command = importlib.import_module(f"gramstream.cli.{name}")
+            command.add_arguments(subparser)
+            subparser.set_defaults(run=command.run)
+    return parser.parse_args(argv)
+
+
+@contextmanager
+def _unswept() -> Iterator[None]:
+    """Spare the garbage collector what is imported here, and its last sweep at exit."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

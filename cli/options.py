@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from gramstream.kernels.files import check_target
+
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -18,11 +20,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 def output_path(given: Path | None, source: Path, ending: str) -> Path:
     """Return where to write, by default here under ``source``'s name, checked before any work."""
     path = given or Path(source.resolve().stem + ending)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
-    if path.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    if path.exists() and source.exists() and path.samefile(source):
+    if check_target(path).exists() and source.exists() and path.samefile(source):
         raise ValueError(f"the output {path} would overwrite the input")
     return path
 

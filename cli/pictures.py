@@ -11,11 +11,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(width: float, height: float, title: str = "") -> Figure:
-    """Return a figure of a size in inches. ``title`` is shown as typed, never as TeX."""
+def new_figure(width: float, height: float, title: str = "", **margins: float) -> Figure:
+    """Return a figure of a size in inches. ``title`` is shown as typed, never as TeX.
+
+    ``margins`` are those of ``subplots_adjust``. Without any they are fitted, in a second drawing.
+    """
     from matplotlib.figure import Figure
 
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((width, height), layout=None if margins else "constrained")
+    if margins:
+        figure.subplots_adjust(**margins)
     if title:
         figure.suptitle(title, parse_math=False)
     return figure

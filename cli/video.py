@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
@@ -19,12 +19,14 @@ SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
 @contextmanager
 def video_writer(
     path: Path, rate: float | None, lossless: bool = False
-) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that takes grey or RGB uint8 frames, and encodes them as H.264 meanwhile.
+) -> Iterator[Callable[..., None]]:
+    """Yield a function that takes a frame, and encodes it as H.264 meanwhile.
 
+    A frame is one or more grey or RGB uint8 panels, from left to right.
     If an error follows some frames, those stay playable. If it comes first, no file is touched.
     """
     import av
+    from av.video.reformatter import VideoReformatter
 
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"the output {path} must end in one of {', '.join(SUFFIXES)}")
@@ -34,19 +36,22 @@ def video_writer(
         stream: Any = container.add_stream("libx264", Fraction(rate or 25).limit_denominator(1001))
         stream.options = {"preset": "ultrafast", "crf": "0" if lossless else "18"}
 
-        def encode(pixels: np.ndarray) -> None:
-            frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
+        reformat = VideoReformatter().reformat
+
+        def encode(frame: av.VideoFrame) -> None:
+            frame = reformat(frame, format=stream.pix_fmt, interpolation="POINT")
             container.mux(stream.encode(frame))
 
-        def write(pixels: np.ndarray) -> None:
+        def write(*panels: np.ndarray) -> None:
             nonlocal last
+            frame = _joined(panels)
             if last is None:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.height, stream.width = frame.height, frame.width
                 # Half-size chroma plays everywhere, but needs even sizes.
                 stream.pix_fmt = "yuv444p" if (stream.height | stream.width) & 1 else "yuv420p"
             else:
                 last.result()
-            last = encoder.submit(encode, np.array(pixels, order="C"))
+            last = encoder.submit(encode, frame)
 
         with ThreadPoolExecutor(1, "gramstream-write") as encoder:
             try:
@@ -59,3 +64,14 @@ def video_writer(
         container.mux(stream.encode())
     if failure is not None:
         raise failure
+
+
+def _joined(panels: Sequence[np.ndarray]) -> Any:
+    """Return a PyAV frame of the panels. Its ``from_ndarray`` copies twice, and holds the GIL."""
+    import av
+
+    rows, width = [p.reshape(len(p), -1) for p in panels], sum(p.shape[1] for p in panels)
+    frame: Any = av.VideoFrame(width, len(rows[0]), "gray" if panels[0].ndim == 2 else "rgb24")
+    plane = np.frombuffer(frame.planes[0], np.uint8).reshape(frame.height, -1)
+    np.concatenate(rows, axis=1, out=plane[:, : sum(row.shape[1] for row in rows)])
+    return frame

@@ -42,12 +42,16 @@ def plot_eigenvalues(fit: Results, ax: Axes | None = None) -> Axes:
 
 def plot_spectrum(fit: Results, ax: Axes | None = None) -> Axes:
     """Draw each mode's amplitude over its frequency; one of each conjugate pair."""
+    from matplotlib.ticker import LogFormatter
+
     ax, shown = axes_or_new(ax), _distinct(fit)
     shown = shown[fit.amplitudes[shown] != 0]
     frequency, sizes = fit.frequency[shown], np.abs(fit.amplitudes[shown])
     if len(shown):
         ax.vlines(frequency, sizes.min() / 3, sizes)
         ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")  # the default starts a TeX parser, for 0.1 s
+        ax.yaxis.set_minor_formatter(LogFormatter())
     ax.plot(frequency, sizes, "o")
     ax.set(xlabel="Frequency (cycles per unit of time)", ylabel="Amplitude", title="Spectrum")
     return ax
@@ -78,7 +82,7 @@ def plot_modes(
         if len(shape) in (2, 3):
             image = mode.reshape(*shape[:2], -1).mean(axis=2)
             limit = np.abs(image).max() or 1
-            ax.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit)
+            ax.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation_stage="data")
             ax.set(xticks=[], yticks=[])
         else:
             ax.plot(mode, marker="o" if len(mode) < 30 else None)
