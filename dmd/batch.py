@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -120,7 +119,7 @@ class DMD(Results):
             if (delays + 1) * points < len(data):
                 fit = options.decompose(record, delays)
                 if options.allows_averaging and data.clock.unbroken:
-                    fit = reconsider(fit, data, record, functools.partial(self._fit_array, data))
+                    fit = reconsider(fit, data, record, self._decompose)
                 return fit, record.expansion(fit.weights)
         window: Window
         if points < min(len(data), SAMPLE) and not is_dask(data.array):
@@ -129,11 +128,6 @@ class DMD(Results):
             window = data.measured(options.rank_limit, self.center)
         fit = options.decompose(window, delays or options.delays_for(window))
         return fit, Expansion.of(data.snapshots(), data.layout, fit.weights, self.center)
-
-    def _fit_array(self, data: Dataset, X: np.ndarray) -> tuple[Decomposition, np.ndarray]:
-        weights = None if data.weights is None else data.weights.ravel()
-        fit, expansion = self._decompose(Dataset(X, weights=weights))
-        return fit, expansion.columns()
 
     @property
     def _fit(self) -> _Fit:

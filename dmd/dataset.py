@@ -10,7 +10,7 @@ import numpy as np
 from gramstream.dmd.clock import Clock, clock_from_times
 from gramstream.dmd.expansion import BlockSnapshots
 from gramstream.dmd.geometry import CoordinateGeometry, coordinate_floor
-from gramstream.dmd.history import Window
+from gramstream.dmd.history import SAMPLE, Window
 from gramstream.dmd.layout import (
     Layout,
     as_rows,
@@ -25,6 +25,7 @@ from gramstream.kernels.blocks import Blocks, Progress, in_memory, is_dask, open
 from gramstream.kernels.checks import fault_in, point_weights
 from gramstream.kernels.dtypes import double_type, rounding
 from gramstream.kernels.places import Array, as_array, copy_of, place_of, to_host
+from gramstream.kernels.threads import cached
 
 #: Smaller arrays are copied, so that the caller may reuse them while modes are yet to be read.
 COPY_BYTES = 1 << 23
@@ -61,13 +62,14 @@ class Dataset:
         if times is None:
             for part in given:
                 refuse_uneven_times(part, self.axis, "pass them as times=")
-            self.clock, self.dt = Clock([np.arange(n) for n in lengths]), dt or 1.0
+            self.clock, self.dt = _even_clock(lengths), dt or 1.0
         elif self.several and len(times) != len(arrays):
             raise ValueError(f"times must hold one array for each of {len(arrays)} trajectories")
         else:
             self.clock, self.dt = clock_from_times(times if self.several else [times], lengths, dt)
         self.rounding = max(rounding(a.dtype) for a in arrays)
         self.array = _joined(arrays, self.axis)
+        self._shared = self.array is arrays[0]
         self.layout = Layout(shapes.pop(), self.axis, self._first_mask())
         self.weights = None if weights is None else point_weights(weights, self.layout.shape)
         self.channels = self.layout.active(self.weights)
@@ -90,7 +92,7 @@ class Dataset:
         if not self.layout.shape:
             array = read(array, 0, slice(None))[:, None]
         report = self._progress if progress else None
-        prepare = functools.partial(unmasked, axis)
+        prepare = None if in_memory(array) else functools.partial(unmasked, axis)
         return Blocks(array, int(axis == 0), device=self._device, progress=report, prepare=prepare)
 
     def in_time(self, part: slice | None = None) -> Blocks:
@@ -108,7 +110,7 @@ class Dataset:
         return False if self.layout.mask is None else self.layout.mask
 
     def snapshots(self) -> BlockSnapshots:
-        return BlockSnapshots(self.in_space(), self.axis)
+        return BlockSnapshots(self.in_space(), self.axis, self._shared)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Return snapshots as the columns of a double-precision host array."""
@@ -118,7 +120,21 @@ class Dataset:
         rows = as_rows(to_host(as_array(block, "X")), self.axis)
         return rows.T.astype(double_type(rows.dtype))
 
-    @property
+    def averaged(self, run: int) -> Dataset:
+        """Return the means of each ``run`` of snapshots. Those of a Dask array stay lazy."""
+        if is_dask(self.array):
+            import dask.array
+
+            filled = self.array.map_blocks(functools.partial(unmasked, self.axis))
+            double = filled.astype(double_type(filled.dtype))
+            means = dask.array.coarsen(np.mean, double, {self.axis: run}, trim_excess=True)
+            return Dataset(means, self.axis, weights=self.weights, device=self._device)
+        whole, step = len(self) - len(self) % run, run << 12
+        parts = (self.read(start, min(start + step, whole)) for start in range(0, whole, step))
+        means = np.hstack([part.reshape(len(part), -1, run).mean(axis=2) for part in parts])
+        return Dataset(means.reshape(*self.layout.shape, -1), -1, weights=self.weights)
+
+    @cached
     def root_weights(self) -> np.ndarray:
         """A column that scales snapshots so that plain inner products are the weighted ones."""
         flat = np.ones(self.layout.channels) if self.weights is None else self.weights.ravel()
@@ -128,17 +144,17 @@ class Dataset:
         self, start: int, stop: int, center: bool, mean: np.ndarray | None = None
     ) -> Window:
         """Return some snapshots, as their own coordinates. It suits a few channels."""
-        columns = self.read(start, stop)
-        with np.errstate(all="ignore"):
-            norms = np.linalg.norm(columns * self.root_weights, axis=0)
-        self.refuse_faults(norms, start)
-        if self._progress is not None and stop - start == len(self):
+        columns, whole = self.read(start, stop), stop - start == len(self)
+        energies = self.energies(columns, start)
+        if self._progress is not None and whole:
             self._progress(stop, stop)
         if center:
             columns -= columns.mean(axis=1, keepdims=True) if mean is None else mean
-        floor = coordinate_floor(float(np.linalg.norm(norms)), self.rounding)
-        geometry = CoordinateGeometry(columns * self.root_weights, self.channels, floor)
-        return Window(geometry, self.clock.part(start, stop))
+        if self.weights is not None:
+            columns *= self.root_weights
+        floor = coordinate_floor(float(np.linalg.norm(np.sqrt(energies))), self.rounding)
+        geometry = CoordinateGeometry(columns, self.channels, floor)
+        return Window(geometry, self.clock if whole else self.clock.part(start, stop))
 
     def measured(self, rank: int | None, center: bool) -> Window:
         """Return all the snapshots, known by their Gram matrix. It suits many channels."""
@@ -152,6 +168,13 @@ class Dataset:
             return gram
 
         return Window(measure(gram_of, self.channels, self.rounding, rank, center), self.clock)
+
+    def energies(self, columns: np.ndarray, start: int = 0) -> np.ndarray:
+        """Return the weighted squared norms of what `read` gave, and refuse faults in it."""
+        with np.errstate(all="ignore"):
+            energies = self.root_weights[:, 0] ** 2 @ (columns * columns.conj()).real
+        self.refuse_faults(energies, start)
+        return energies
 
     def refuse_faults(self, energies: np.ndarray, start: int = 0) -> None:
         """Name the first snapshot whose entry in ``energies`` is not finite."""
@@ -188,6 +211,12 @@ def _is_list_of_trajectories(X: Any) -> bool:
             "them as (space, time), or give each trajectory the shape (1, time)"
         )
     return True
+
+
+def _even_clock(lengths: list[int]) -> Clock:
+    if len(lengths) == 1 and lengths[0] <= 2 * SAMPLE:  # longer ones are not worth keeping
+        return Clock.regular(lengths[0])
+    return Clock([np.arange(n) for n in lengths])
 
 
 def _joined(arrays: list[Any], axis: int) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from gramstream.dmd import varpro
 from gramstream.dmd.geometry import CoordinateGeometry, Geometry
 from gramstream.dmd.history import History, Window
-from gramstream.dmd.linalg import embed, powers, solve_normal
+from gramstream.dmd.linalg import powers, solve_normal
 from gramstream.dmd.noise import signal_rank
 from gramstream.dmd.operator import Modes, Operator, Pairs, compiled_modes
 from gramstream.kernels.cpu.spectrum import arrange, window_amplitudes
@@ -85,7 +85,7 @@ class Decomposition:
         if not self._own_modes and len(eigs):
             eigs, weights = self._optimize(history, self._operator.exact)
         else:
-            weights = history.lift(self._operator.weights, self.delays)
+            weights = self._operator.pairs.lift(self._operator.weights)
         self._finish(history, eigs, weights, amplitude_method)
 
     def transferred(self, history: History, eigs: np.ndarray, weights: np.ndarray) -> Decomposition:
@@ -123,10 +123,8 @@ class Decomposition:
     @serial_blas
     def weights(self) -> np.ndarray:
         unscaled = self._unscaled
-        if unscaled is None:  # a delayed mode's first snapshot has the same weights
-            unscaled = embed(
-                self._modes.weights, slice(0, 1 - self.delays or None), len(self.clock)
-            )
+        if unscaled is None:
+            unscaled = self._modes.pairs.lift(self._modes.weights)
         return unscaled[:, self._order] * self._factors
 
     @property
@@ -155,10 +153,10 @@ class Decomposition:
         return self.dynamics(self.clock.steps[self.clock.trajectories[trajectory]], trajectory)
 
     def _waves(self, eigs: np.ndarray, trajectory: slice) -> tuple[functools.partial, np.ndarray]:
-        """Return `_anchored` for a trajectory, and its value at step zero."""
+        """Return the modes' courses, scaled to 1 where they are largest, and their first values."""
         anchors = self.clock.steps[trajectory.stop - 1] * (np.abs(eigs) > 1)
         at_zero = np.where(anchors, eigs, 1) ** -anchors.astype(float)
-        return functools.partial(_anchored, eigs, anchors), at_zero
+        return functools.partial(powers, eigs, origins=anchors), at_zero
 
     def _amplitudes(
         self, history: History, weights: np.ndarray, overlaps: np.ndarray, number: int, method: str
@@ -173,7 +171,7 @@ class Decomposition:
             operator = self._operator
             solve = operator.fast_amplitudes if fast else operator.first_amplitudes
             back = powers(self.eigs, -history.clock.steps[first : first + 1])[:, 0]
-            found = solve(history.column_of(first, self.delays)) * back
+            found = solve(operator.pairs.column_of(first)) * back
             return found if np.isfinite(found).all() else None
 
         if method != "window" and (found := from_first_column(method == "fast")) is not None:
@@ -204,8 +202,3 @@ class Decomposition:
         best = np.argmax([history.geometry.inner(fit, fit).diagonal().real for fit in fits], axis=0)
         weights = np.array(fits)[best, :, np.arange(len(eigs))].T
         return eigs, weights if exact else basis @ history.geometry.inner(basis, weights)
-
-
-def _anchored(eigs: np.ndarray, anchors: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Return the modes' courses in time, scaled to 1 where they are largest."""
-    return powers(eigs, steps - anchors[:, None])

@@ -14,9 +14,9 @@ import numpy as np
 
 from gramstream.dmd.clock import Clock
 from gramstream.dmd.decomposition import Decomposition
-from gramstream.dmd.geometry import CoordinateGeometry
+from gramstream.dmd.geometry import CoordinateGeometry, Geometry, coordinates_of
 from gramstream.dmd.history import Window
-from gramstream.dmd.linalg import adjoint
+from gramstream.dmd.linalg import product
 from gramstream.dmd.noise import effective_channels, noise_edge, noise_level
 from gramstream.dmd.view import View
 from gramstream.kernels.threads import serial_blas
@@ -44,15 +44,16 @@ def choose_delays(
     A count above ``cheap`` is returned only if none up to it serves.
     """
     geometry, clock = sample.geometry, sample.clock
-    values, vectors = geometry.svd()
-    if not len(values) or not clock.pair_count(2):
+    if not clock.pair_count(2) or not len(values := geometry.singular_values()):
         return Verdict.QUIET
     channels, level = effective_channels(geometry, values), noise_level(geometry, clock, values)
     # With few channels, noise and signal share every direction. With many, keep the signal's.
     few, edge = channels <= len(clock) / 4, level * noise_edge(channels, len(clock))
     kept = len(values) if few or not level else len(values[values > edge][:rank])
     left_out = values[kept] if kept < len(values) else geometry.cut
-    coordinates = adjoint(vectors[:, :kept] * values[:kept])
+    if not kept:
+        return Verdict.QUIET
+    coordinates = _leading(geometry, kept)
     signal = Window(CoordinateGeometry(coordinates, kept, geometry.cut), clock)
     noise = level**2 * coordinates.size if few else 0.0
     variance = np.linalg.norm(coordinates - coordinates.mean(axis=1, keepdims=True)) ** 2
@@ -107,6 +108,13 @@ def _recurs(signal: Window, delays: int) -> bool:
     return rank == len(geometry.stacked(parts[:-1]).singular_values())
 
 
+def _leading(geometry: Geometry, count: int) -> np.ndarray:
+    """Return coordinates of the snapshots' parts in their ``count`` leading directions."""
+    if isinstance(geometry, CoordinateGeometry) and len(geometry.coordinates) == count:
+        return geometry.coordinates
+    return coordinates_of(geometry, count)
+
+
 def _misfit(signal: Window, rank: int, delays: int, method: str = "standard") -> float:
     """Return the squared error with which DMD rebuilds the signal."""
     fit = Decomposition(signal, rank, delays, method=method)
@@ -114,7 +122,7 @@ def _misfit(signal: Window, rank: int, delays: int, method: str = "standard") ->
     coordinates = signal.geometry.coordinates
     courses = np.hstack([fit.courses(i) for i in range(len(signal.clock.trajectories))])
     with np.errstate(all="ignore"):
-        return float(np.linalg.norm(coordinates - coordinates @ fit.weights @ courses) ** 2)
+        return float(np.linalg.norm(coordinates - product(coordinates, fit.weights) @ courses) ** 2)
 
 
 class StreamDelays:

@@ -14,7 +14,7 @@ from gramstream.dmd.layout import Layout, as_rows, moved
 from gramstream.kernels import launch
 from gramstream.kernels.blocks import Blocks, in_memory, read
 from gramstream.kernels.dtypes import double_type
-from gramstream.kernels.places import Array, as_array, place_of, to_host
+from gramstream.kernels.places import Array, as_array, copy_of, place_of, to_host
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import serial_blas
 
@@ -52,23 +52,26 @@ def sums(
 
 
 class BlockSnapshots:
-    """Snapshots along ``time_axis`` of an array that is split along its first other axis."""
+    """Snapshots along ``time_axis`` of an array that is split along its first other axis.
 
-    def __init__(self, blocks: Blocks, time_axis: int) -> None:
-        self._blocks, self._time_axis = blocks, time_axis
+    An array that is ``shared`` with the caller is watched for changes.
+    """
+
+    def __init__(self, blocks: Blocks, time_axis: int, shared: bool = False) -> None:
+        self._blocks, self._time_axis, self._shared = blocks, time_axis, shared
         self.real = blocks.dtype.kind != "c"
         self._probe = self._take_probe()
 
     def _take_probe(self) -> int:
         """Return a checksum of all of one snapshot, and of some points of all the snapshots."""
         array = points = self._blocks.array
-        if not in_memory(array):
+        if not (in_memory(array) and self._shared):
             return 0
         for axis, length in enumerate(array.shape):
             if axis != self._time_axis:
                 points = read(points, axis, slice(None, None, length // 16 + 1))
-        parts = points, read(array, self._time_axis, slice(1))
-        return zlib.crc32(b"".join(to_host(part).tobytes() for part in parts))
+        first = copy_of(to_host(read(array, self._time_axis, slice(1))))
+        return zlib.crc32(first, zlib.crc32(to_host(points).tobytes()))
 
     def check(self) -> None:
         if self._take_probe() != self._probe:

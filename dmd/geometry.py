@@ -13,12 +13,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gramstream.dmd import factor
+from gramstream.dmd.factor import RESOLVED
 from gramstream.dmd.linalg import EPS, Index, adjoint, leading_eigenpairs, product, spans
 from gramstream.kernels.cpu.spectrum import factor_traces, traces
 from gramstream.kernels.threads import cached, serial_blas
 
-#: Down to this share of the energy, a Gram matrix leaves errors below about 1e-8.
-RESOLVED = 1e-8
 #: Below this share of the energy, the steps between snapshots show more than the snapshots.
 SMALL_STEPS = 0.02
 
@@ -137,7 +137,7 @@ class CoordinateGeometry:
 
     def stacked(self, parts: Sequence[Index]) -> CoordinateGeometry:
         rows = np.concatenate([self.coordinates[:, part] for part in parts])
-        if len(rows) > 2 * rows.shape[1]:
+        if len(rows) > 8 * rows.shape[1]:
             rows = np.asarray(np.linalg.qr(rows, "r"))
         return CoordinateGeometry(rows, self.channels * len(parts), self.floor * len(parts) ** 0.5)
 
@@ -158,13 +158,10 @@ class CoordinateGeometry:
         return self.floor
 
     def singular_values(self) -> np.ndarray:
-        values = np.linalg.svd(self.coordinates, compute_uv=False)
-        return values[values > self.floor]
+        return factor.singular_values(self.coordinates, self.floor)
 
     def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        _, values, rows = np.linalg.svd(self.coordinates, full_matrices=False)
-        values = values[values > self.floor][:rank]
-        return values, adjoint(rows[: len(values)])
+        return factor.svd(self.coordinates, rank, self.floor)
 
 
 Geometry: TypeAlias = GramGeometry | CoordinateGeometry

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
@@ -36,12 +37,6 @@ class History(Protocol):
     def pairs(self, delays: int) -> Pairs:
         """Return the pairs of delayed snapshots."""
 
-    def column_of(self, snapshot: int, delays: int) -> int:
-        """Return the column of `pairs` that starts at one of the clock's `first_columns`."""
-
-    def lift(self, weights: np.ndarray, delays: int) -> np.ndarray:
-        """Turn weights on the columns of `pairs` into weights for their first snapshot."""
-
     def correlate(
         self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -67,16 +62,10 @@ class Window:
             yield Window(self.geometry.stacked([part]), self.clock.part(start, part.stop))
 
     def pairs(self, delays: int) -> Pairs:
-        parts, before, after, _ = self.clock.columns(delays)
-        return Pairs(self.geometry.stacked(parts) if delays > 1 else self.geometry, before, after)
-
-    def column_of(self, snapshot: int, delays: int) -> int:
-        return int(np.searchsorted(self.clock.columns(delays).starts, snapshot))
-
-    def lift(self, weights: np.ndarray, delays: int) -> np.ndarray:
-        if delays == 1:
-            return weights
-        return embed(weights, self.clock.columns(delays).parts[0], len(self.clock))
+        parts, before, after, starts = self.clock.columns(delays)
+        geometry = self.geometry.stacked(parts) if delays > 1 else self.geometry
+        lift = functools.partial(embed, index=parts[0], length=len(self.clock))
+        return Pairs(geometry, before, after, lift, starts.searchsorted)
 
     def correlate(
         self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice

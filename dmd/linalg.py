@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from gramstream.kernels.cpu import eigen
+from gramstream.kernels.cpu.powers import fill_powers
 from gramstream.kernels.cpu.spectrum import SINGULAR
 from gramstream.kernels.threads import serial_blas
 
@@ -94,14 +95,12 @@ def solve_normal(
     return inverse @ right if start is None else start + inverse @ (right - matrix @ start)
 
 
-def powers(eigs: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Return ``eigs[:, None] ** steps`` on the principal branch.
+def powers(eigs: np.ndarray, steps: np.ndarray, origins: np.ndarray | None = None) -> np.ndarray:
+    """Return ``eigs[:, None] ** (steps - origins[:, None])`` on the principal branch.
 
     A zero eigenvalue gives 1 at step zero, and 0 at every other.
     """
-    zero = eigs == 0
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not zero.any():
-            return np.exp(np.log(eigs)[:, None] * steps)
-        result = np.exp(np.log(np.where(zero, 1, eigs))[:, None] * steps)
-    return np.where(zero[:, None], steps == 0, result)
+    result = np.empty((len(eigs), len(steps)), complex)
+    origins = np.zeros(len(eigs)) if origins is None else origins.astype(float)
+    fill_powers(np.array(eigs, complex), np.array(steps, float), origins, result)
+    return result

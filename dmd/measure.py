@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import lapack
 
+from gramstream.dmd.factor import RESOLVED
 from gramstream.dmd.geometry import (
-    RESOLVED,
     CoordinateGeometry,
     Geometry,
     GramGeometry,
     coordinate_floor,
     coordinates_of,
 )
-from gramstream.dmd.linalg import adjoint, rank_above
+from gramstream.dmd.linalg import adjoint, spans
 from gramstream.kernels import launch
 from gramstream.kernels.dtypes import double_type, sum_type
 from gramstream.kernels.places import Array, place_of, to_host
@@ -68,7 +69,7 @@ def measure(
     assert isinstance(seen, GramGeometry)
     energy = gram.trace().real
     needed = min(len(gram) - center, rank or len(gram))
-    if not energy or rank_above(seen.gram, RESOLVED * energy) >= needed:
+    if not energy or spans(seen.gram, needed, RESOLVED * energy):
         return seen
     squares, vectors = np.linalg.eigh(gram)
     sizes = np.sqrt(np.maximum(squares, squares[-1] / GAIN**2))
@@ -78,3 +79,14 @@ def measure(
     left, values, _ = np.linalg.svd(coordinates, full_matrices=False)
     geometry = CoordinateGeometry(adjoint(left[:, values > floor]) @ coordinates, channels, floor)
     return geometry.centered() if center else geometry
+
+
+def any_coordinates(geometry: Geometry) -> np.ndarray:
+    """Return the vectors' coordinates in whichever orthonormal basis is quickest to find."""
+    if isinstance(geometry, CoordinateGeometry):
+        return geometry.coordinates
+    gram, least = geometry.gram, len(geometry) * geometry.cut**2
+    upper, pivots, rank, _ = lapack.get_lapack_funcs("pstrf", [gram])(gram, least)
+    if rank < len(gram) or gram.diagonal().real.max() <= least:
+        return coordinates_of(geometry)
+    return np.triu(upper)[:, np.argsort(pivots)]

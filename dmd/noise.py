@@ -27,16 +27,20 @@ def noise_level(geometry: Geometry, clock: Clock, values: np.ndarray) -> float:
     """
     rows, columns = effective_channels(geometry, values), len(geometry)
     if 0 < rows < columns - 1 and clock.pair_count(1):
-        delays = min(clock.most_delays(rows), max(NOISE_ROWS // rows, 1)) + 1
-        delayed = geometry.stacked(clock.columns(delays).parts)
-        values, rows, columns = delayed.singular_values(), rows * delays, len(delayed)
-        if len(values) < min(rows, columns):  # noise would fill every direction
-            return 0.0
+        most = min(clock.most_delays(rows), max(NOISE_ROWS // rows, 1)) + 1
+        for delays in (2, most) if most > 4 else (most,):  # most clean data show it cheaply
+            delayed = geometry.stacked(clock.columns(delays).parts)
+            values = delayed.singular_values()
+            if len(values) < min(rows * delays, len(delayed)):  # noise would fill every direction
+                return 0.0
+        rows, columns = rows * most, len(delayed)
     level, signal = 0.0, 0
     while signal < len(values):
         # The median of the Marchenko-Pastur law is close to 1 - ratio / 3.
         short, long = sorted((rows - signal, columns - signal))
-        level = float(np.median(values[signal:])) / math.sqrt(long - short / 3)
+        middle = signal + len(values) - 1  # twice the place of the median
+        median = float(values[middle // 2] + values[(middle + 1) // 2]) / 2
+        level = median / math.sqrt(long - short / 3)
         found = int(np.count_nonzero(values > level * noise_edge(rows, columns)))
         if found <= signal:
             break

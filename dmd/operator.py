@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,10 @@ class Pairs(NamedTuple):
     geometry: Geometry
     before: Index
     after: Index
+    #: Turns weights on these snapshots into the history's weights for the first of their delays.
+    lift: Callable[[np.ndarray], np.ndarray]
+    #: Gives the place among them of one of the clock's `first_columns`.
+    column_of: Callable[[int], Any]
 
 
 class Modes:

@@ -12,32 +12,30 @@ import numpy as np
 
 from gramstream.dmd.dataset import Dataset
 from gramstream.dmd.decomposition import Decomposition
+from gramstream.dmd.expansion import Expansion
 from gramstream.dmd.history import SAMPLE, sample_starts
 from gramstream.dmd.record import Record
+from gramstream.kernels.blocks import read
+from gramstream.kernels.places import as_array, to_host
 
 RUN = 12  # snapshots in one average
-READ = RUN << 12  # snapshots read at a time
 
 
 def reconsider(
     fit: Decomposition,
     data: Dataset,
     record: Record,
-    fit_array: Callable[[np.ndarray], tuple[Decomposition, np.ndarray]],
+    decompose: Callable[[Dataset], tuple[Decomposition, Expansion]],
 ) -> Decomposition:
-    """Return ``fit``, or the fit of the averages if that rebuilds the snapshots far better.
-
-    ``fit_array`` returns the decomposition and the modes of a ``(space, time)`` array.
-    """
+    """Return ``fit``, or the fit of the averages if that rebuilds the snapshots far better."""
     misfit, roughness = _errors(fit, data, record)
     noise = roughness / 6  # if it is white; a fast signal only raises this
     if not misfit > 1.5 * noise:
         return fit
-    whole = len(data) - len(data) % RUN
-    parts = (data.read(start, min(start + READ, whole)) for start in range(0, whole, READ))
-    coarse, modes = fit_array(np.hstack([p.reshape(len(p), -1, RUN).mean(axis=2) for p in parts]))
+    coarse, expansion = decompose(data.averaged(RUN))
     if not len(coarse.eigs) or (np.abs(np.angle(coarse.eigs)) == np.pi).any():  # not slow at all
         return fit
+    modes = to_host(as_array(read(expansion.columns(), 0, slice(None)), "modes"))
     other = coarse.transferred(record, coarse.eigs ** (1 / RUN), modes)
     return other if _errors(other, data, record)[0] < (misfit + noise) / 2 else fit
 

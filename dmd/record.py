@@ -7,6 +7,7 @@ sum is a small set of stand-in pairs with the same decomposition, however long t
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,11 +15,11 @@ import numpy as np
 
 from gramstream.dmd.dataset import Dataset, check_side
 from gramstream.dmd.expansion import BlockSnapshots, Expansion
-from gramstream.dmd.geometry import CoordinateGeometry, Geometry, coordinate_floor, coordinates_of
+from gramstream.dmd.geometry import CoordinateGeometry, Geometry, coordinate_floor
 from gramstream.dmd.history import SAMPLE, Window, sample_starts
 from gramstream.dmd.layout import as_rows
 from gramstream.dmd.linalg import adjoint, product
-from gramstream.dmd.measure import CHUNK_BYTES, measure, turned_gram
+from gramstream.dmd.measure import CHUNK_BYTES, any_coordinates, measure, turned_gram
 from gramstream.dmd.operator import Pairs
 from gramstream.kernels import combine
 from gramstream.kernels.blocks import Blocks, is_dask
@@ -27,6 +28,8 @@ from gramstream.kernels.places import Array, as_array, on_gpu, place_of, to_host
 
 #: Snapshots whose courses in time are held at once.
 WAVE_CHUNK = 1 << 13
+#: Runs of up to this many values in all are quicker to decompose than to find stand-ins for.
+FEW_VALUES = 1 << 14
 
 
 class Record:
@@ -44,7 +47,6 @@ class Record:
             total = self._correlate(_ones, None)[0]
             self._refuse_faults(total)
             self.mean = total / len(data)
-        self._stand_ins: np.ndarray = np.empty((0, 0))  # of the last call of `pairs`
 
     @property
     def cheap_delays(self) -> int:
@@ -56,35 +58,41 @@ class Record:
             yield self._data.stretch(start, start + SAMPLE, self._center, self.mean)
 
     def pairs(self, delays: int) -> Pairs:
-        rows, floor = self._compress(delays + 1)
-        firsts = [
-            (self._data.read(first, first + delays) - self.mean).T.ravel()
-            for first in self._firsts(delays)
-        ]
+        rows, floor = self._runs(delays + 1)
+        firsts = [first for first in self.clock.first_columns(delays) if first is not None]
+        starts = [(self._data.read(i, i + delays) - self.mean).T.ravel() for i in firsts]
         count, size = rows.shape[1], self._size
-        self._stand_ins = np.column_stack([rows[:-size], rows[size:], *firsts])
-        scaled = self._stand_ins * np.tile(self._data.root_weights, (delays, 1))
-        geometry = CoordinateGeometry(scaled, self._data.channels * delays, floor)
-        return Pairs(geometry, slice(count), slice(count, 2 * count))
+        stand_ins = np.column_stack([rows[:-size], rows[size:], *starts])
+        scaled = stand_ins * np.tile(self._data.root_weights, (delays, 1))
+        return Pairs(
+            CoordinateGeometry(scaled, self._data.channels * delays, floor),
+            slice(count),
+            slice(count, 2 * count),
+            functools.partial(product, stand_ins[:size].copy()),
+            dict(zip(firsts, itertools.count(2 * count))).__getitem__,
+        )
 
-    def _firsts(self, delays: int) -> list[int]:
-        return [first for first in self.clock.first_columns(delays) if first is not None]
+    def _runs(self, depth: int) -> tuple[np.ndarray, float]:
+        """Return the runs of ``depth`` snapshots, or stand-ins for them, and their round-off."""
+        data, side = self._data, depth * self._size
+        check_side(side + self._center, "rows of delayed channels")
+        if not is_dask(data.array) and side * len(data) <= max(4 * side**2, FEW_VALUES):
+            columns, starts = data.read(0, len(data)), self.clock.columns(depth).starts
+            data.energies(columns)
+            rows = np.vstack([columns[:, starts + shift] for shift in range(depth)])
+            ones: Any = 1.0
+        else:
+            rows, ones = self._stand_ins(depth)
+        size = float(np.linalg.norm(rows * np.tile(data.root_weights, (depth, 1))))
+        centred = rows - np.tile(self.mean, (depth, 1)) * ones if self._center else rows
+        return centred, coordinate_floor(size, data.rounding)
 
-    def column_of(self, snapshot: int, delays: int) -> int:
-        firsts = self._firsts(delays)
-        return self._stand_ins.shape[1] - len(firsts) + firsts.index(snapshot)
-
-    def lift(self, weights: np.ndarray, delays: int) -> np.ndarray:
-        return product(self._stand_ins[: self._size], weights)
-
-    def _compress(self, depth: int) -> tuple[np.ndarray, float]:
-        """Return stand-ins for all the runs of ``depth`` snapshots, and their round-off."""
-        data, side = self._data, depth * self._size + self._center
-        check_side(side, "rows of delayed channels")
-        blocks, valid = data.in_time(), self.clock.reach >= depth
-        # A constant channel, of the data's own size, lets the stand-ins lose their mean.
-        constant = float(np.abs(data.read(0, 1)).max() + np.abs(self.mean).max()) or 1.0
-        constant *= self._center
+    def _stand_ins(self, depth: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the runs' stand-ins, and with ``center`` what a channel of ones is in them."""
+        data, blocks, valid = self._data, self._data.in_time(), self.clock.reach >= depth
+        constant = 0.0
+        if self._center:  # of the data's own size, so that neither rounds the other away
+            constant = float(np.abs(data.read(0, 1)).max() + np.abs(self.mean).max()) or 1.0
 
         def gram_of(turn: np.ndarray | None) -> np.ndarray:
             function = functools.partial(_stacked_gram, data.axis, depth, constant, turn)
@@ -93,12 +101,8 @@ class Record:
             return total
 
         rank = self._rank if data.weights is None else None
-        rows = coordinates_of(measure(gram_of, len(data), data.rounding, rank)).T
-        scaled = rows[: depth * self._size] * np.tile(data.root_weights, (depth, 1))
-        floor = coordinate_floor(float(np.linalg.norm(scaled)), data.rounding)
-        if constant:
-            rows = rows[:-1] - np.tile(self.mean, (depth, 1)) * (rows[-1] / constant)
-        return rows, floor
+        rows = any_coordinates(measure(gram_of, len(data), data.rounding, rank)).T
+        return (rows[:-1], rows[-1] / constant) if constant else (rows, None)
 
     def correlate(
         self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice
@@ -111,7 +115,7 @@ class Record:
         return self._data.in_time(part).sum(function, self.clock.steps[part or slice(None)])
 
     def principal(self, rank: int) -> tuple[np.ndarray, np.ndarray]:
-        data, (rows, floor) = self._data, self._compress(1)
+        data, (rows, floor) = self._data, self._runs(1)
         values, vectors = CoordinateGeometry(rows * data.root_weights, data.channels, floor).svd(
             rank
         )
