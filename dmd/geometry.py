@@ -93,14 +93,22 @@ class GramGeometry:
         return max(math.sqrt(max(share * energy, 0)), self.floor)
 
     def singular_values(self) -> np.ndarray:
-        """Return the singular values above round-off."""
-        squares = np.linalg.eigvalsh(self.gram)[::-1][: self.channels]
-        return np.sqrt(squares[squares > self.cut**2])
+        """Return the singular values above round-off, well enough to count them."""
+        return self.svd_values(None)
+
+    def svd_values(self, rank: int | None) -> np.ndarray:
+        """Return the values of `svd` alone."""
+        return self._svd(rank, False)[0]
 
     def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Return up to ``rank`` singular values above round-off, and their right vectors."""
+        return self._svd(rank, True)
+
+    def _svd(self, rank: int | None, vectors_too: bool) -> tuple[np.ndarray, np.ndarray]:
         most = min(len(self), self.channels, len(self) if rank is None else rank)
-        squares, vectors = leading_eigenpairs(self.gram, self.channels, most, self.cut**2)
+        squares, vectors = leading_eigenpairs(
+            self.gram, self.channels, most, self.cut**2, vectors_too
+        )
         return np.sqrt(squares), vectors
 
 
@@ -159,6 +167,10 @@ class CoordinateGeometry:
 
     def singular_values(self) -> np.ndarray:
         return factor.singular_values(self.coordinates, self.floor)
+
+    def svd_values(self, rank: int | None) -> np.ndarray:
+        values = np.linalg.svd(self.coordinates, compute_uv=False)
+        return values[values > self.floor][:rank]
 
     def svd(self, rank: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         return factor.svd(self.coordinates, rank, self.floor)

@@ -37,14 +37,11 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def leading_eigenpairs(
-    gram: np.ndarray, channels: int, most: int, floor: float
+    gram: np.ndarray, channels: int, most: int, floor: float, vectors_too: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return up to ``most`` eigenvalues of a Gram matrix above ``floor``, and their vectors."""
-    if 2 * most <= len(gram) and len(gram) > 32:
-        return eigen.leading_eigenpairs(np.array(gram, order="C"), len(gram), channels, most, floor)
-    values, vectors = np.linalg.eigh(gram)
-    count = min(most, np.count_nonzero(values > floor))
-    return values[::-1][:count], vectors[:, ::-1][:, :count]
+    gram = np.ascontiguousarray(gram)
+    return eigen.leading_eigenpairs(gram, len(gram), channels, most, floor, vectors_too)
 
 
 def spans(gram: np.ndarray, count: int, energy: float) -> bool:

@@ -35,7 +35,7 @@ class Modes:
     @serial_blas
     def singular_values(self) -> np.ndarray:
         """Those that were kept, of the pairs' first snapshots."""
-        return self.pairs.geometry.stacked([self.pairs.before]).singular_values()[: len(self.eigs)]
+        return self.pairs.geometry.stacked([self.pairs.before]).svd_values(len(self.eigs))
 
     @property
     def weights(self) -> np.ndarray:
@@ -69,7 +69,7 @@ def compiled_modes(pairs: Pairs, rank: int | None, exact: bool) -> Modes:
     count, matrix = len(geometry) - 1, geometry.matrix
     most = min(geometry.channels, count, count if rank is None else rank)
     if isinstance(geometry, GramGeometry):
-        floor, eigs = geometry.cut_at(spectrum.traces(matrix)[1]) ** 2, ()
+        floor, eigs = geometry.cut_at(spectrum.traces(matrix)[1]) ** 2, np.empty(0)
         if most == count:
             eigs, mixtures = spectrum.companion_modes(matrix, floor)
         if not len(eigs):

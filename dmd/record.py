@@ -87,12 +87,12 @@ class Record:
         centred = rows - np.tile(self.mean, (depth, 1)) * ones if self._center else rows
         return centred, coordinate_floor(size, data.rounding)
 
-    def _stand_ins(self, depth: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return the runs' stand-ins, and with ``center`` what a channel of ones is in them."""
+    def _stand_ins(self, depth: int) -> tuple[np.ndarray, Any]:
+        """Return the runs' stand-ins, and if a mean is removed, what a channel of ones is in them."""
         data, blocks, valid = self._data, self._data.in_time(), self.clock.reach >= depth
         constant = 0.0
         if self._center:  # of the data's own size, so that neither rounds the other away
-            constant = float(np.abs(data.read(0, 1)).max() + np.abs(self.mean).max()) or 1.0
+            constant = float(np.abs(data.read(0, 1)).max() + np.abs(self.mean).max())
 
         def gram_of(turn: np.ndarray | None) -> np.ndarray:
             function = functools.partial(_stacked_gram, data.axis, depth, constant, turn)
@@ -102,7 +102,7 @@ class Record:
 
         rank = self._rank if data.weights is None else None
         rows = any_coordinates(measure(gram_of, len(data), data.rounding, rank)).T
-        return (rows[:-1], rows[-1] / constant) if constant else (rows, None)
+        return (rows[:-1], rows[-1] / constant) if constant else (rows, 0.0)
 
     def correlate(
         self, waves: Callable[[np.ndarray], np.ndarray], trajectory: slice

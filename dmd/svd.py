@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,16 +24,22 @@ class WindowSVD:
 
     @cached
     @serial_blas
-    def _svd(self) -> tuple[np.ndarray, np.ndarray]:
-        history = self._view.history
-        geometry = history.geometry
-        values, vectors = geometry.svd(
-            signal_rank(history, geometry, len(geometry)) if self._rank == "auto" else self._rank
-        )
+    def _values(self) -> np.ndarray:
+        history, rank = self._view.history, self._rank
+        if rank == "auto":
+            rank = signal_rank(history, history.geometry, len(history.geometry))
+        return history.geometry.svd_values(rank)
+
+    @cached
+    @serial_blas
+    def _vectors(self) -> np.ndarray:
+        geometry = self._view.history.geometry
+        # With a lower floor, a value that is just above it cannot lose its vector to round-off.
+        values, vectors = replace(geometry, floor=geometry.floor / 2).svd(len(self._values))
         # The first entry of some size fixes the sign. The largest would tie in every oscillation.
         sizes = np.abs(vectors)
         pivots = vectors[np.argmax(sizes > 0.3 * sizes.max(axis=0), axis=0), np.arange(len(values))]
-        return values, vectors * (np.abs(pivots) / pivots)
+        return vectors * (np.abs(pivots) / pivots)
 
     @property
     def time(self) -> float:
@@ -42,22 +49,22 @@ class WindowSVD:
     @property
     def singular_values(self) -> np.ndarray:
         """The ``(r,)`` singular values above round-off, falling."""
-        return self._svd[0].copy()
+        return self._values.copy()
 
     @property
     def right_vectors(self) -> np.ndarray:
         """``V``: ``(window, r)``, oldest snapshot first."""
-        return self._svd[1].copy()
+        return self._vectors.copy()
 
     @property
     def left_vectors(self) -> Any:
         """``U``: ``(points, r)``, orthonormal under the weights, while the window lasts."""
-        return self._view.expansion(self._svd[1] / self._svd[0]).columns()
+        return self._view.expansion(self._vectors / self._values).columns()
 
     @property
     def mean(self) -> Any:
         """The mean snapshot that ``center=True`` removed, or None."""
-        return self._view.expansion(self._svd[1] / self._svd[0]).mean()
+        return self._view.expansion(self._vectors / self._values).mean()
 
 
 class StreamingSVD(Stream[WindowSVD]):

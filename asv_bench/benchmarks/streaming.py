@@ -40,6 +40,18 @@ def filled(stream, source, window):
     return stream
 
 
+def update_speedup(kind, result, shape, dtype, window, rank):
+    """Return the ratio for an update and a result. The baseline keeps 32-bit types."""
+    held = frames(shape, dtype, window + 33)
+
+    def step(stream):
+        filled(stream, source := itertools.cycle(held), window)
+        return lambda: getattr(stream.update(next(source)), result)
+
+    peer = RingDMD(window, rank, np.result_type(dtype, np.float32))
+    return speedup(step(kind(window, rank, device="cpu")), step(peer))
+
+
 class _Stream:
     timeout = 900
 
@@ -87,7 +99,7 @@ class BesideNumPy(_Stream):
 
 
 class OddShapes:
-    """Points, window, rank and type that nothing was tuned to. The baseline keeps 32-bit types."""
+    """Points, window, rank and type that nothing was tuned to."""
 
     params = [
         [
@@ -110,26 +122,20 @@ class OddShapes:
     def track_update_speedup(self, case):
         *sizes, dtype = case.split()
         points, window, rank = map(int, sizes)
-        source = itertools.cycle(frames((points,), dtype, window + 33))
-        stream = filled(StreamingDMD(window, rank, device="cpu"), source, window)
-        peer = filled(RingDMD(window, rank, np.result_type(dtype, np.float32)), source, window)
-        return speedup(*(lambda s=s: s.update(next(source)).eigs for s in (stream, peer)))
+        return update_speedup(StreamingDMD, "eigs", (points,), dtype, window, rank)
 
     track_update_speedup.unit = "ratio"
 
 
 class ResultsEveryFrame:
-    """Other results than eigenvalues, at window 80. The baseline keeps 32-bit types."""
+    """Other results than eigenvalues, at window 80."""
 
     params = [["modes", "singular_values", "left_vectors"], ["240p", "720p"], ["uint8", "float64"]]
     param_names = ["result", "size", "type"]
 
     def track_speedup(self, result, size, dtype):
-        source = itertools.cycle(frames(SIZES[size], dtype, 113))
         kind = StreamingDMD if result == "modes" else StreamingSVD
-        both = kind(80, RANK, device="cpu"), RingDMD(80, RANK, np.result_type(dtype, np.float32))
-        both = [filled(stream, source, 80) for stream in both]
-        return speedup(*(lambda s=s: getattr(s.update(next(source)), result) for s in both))
+        return update_speedup(kind, result, SIZES[size], dtype, 80, RANK)
 
     track_speedup.unit = "ratio"
 

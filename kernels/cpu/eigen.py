@@ -45,7 +45,7 @@ def _count_below(diagonal: Any, beside: Any, points: Any, pivots: Any, counts: A
 
 
 @inline
-def _by_tridiagonal(gram: Any, size: int, most: int, floor: float) -> Any:
+def _by_tridiagonal(gram: Any, size: int, most: int, floor: float, vectors_too: bool) -> Any:
     trace = 0.0
     for i in range(size):
         trace += gram[i, i].real
@@ -79,23 +79,32 @@ def _by_tridiagonal(gram: Any, size: int, most: int, floor: float) -> Any:
         for i in range(size):
             whole[i], whole[size + i] = 1, size  # one unreduced block
         rising, values = np.empty((count, size)), points[:count]
-        few = not stein(
+        few = not vectors_too or not stein(
             size, diagonal, beside, count, values, whole, whole[size:], rising, size, work,
             whole[2 * size :], whole[3 * size :],
         )  # fmt: skip
     if not few:
         rising, values = np.empty((size, size)), diagonal
         if stedc(
-            IDENTITY, size, diagonal, beside, rising, size, work, len(work), whole, len(whole)
+            IDENTITY if vectors_too else NO,
+            size,
+            diagonal,
+            beside,
+            rising,
+            size,
+            work,
+            len(work),
+            whole,
+            len(whole),
         ):
             raise ValueError("the Gram matrix's eigenvalues did not converge")
 
-    squares, vectors = np.empty(count), np.empty((count, size), gram.dtype)
+    squares, vectors = np.empty(count), np.empty((count * vectors_too, size), gram.dtype)
     for k in range(count):
         squares[k] = max(values[len(values) - 1 - k] * trace, floor)
-        for i in range(size):
+        for i in range(size * vectors_too):
             vectors[k, i] = rising[len(values) - 1 - k, i]
-    ormtr(LEFT, LOWER, NO, size, count, packed, size, tau, vectors, size, work, blocked)
+    ormtr(LEFT, LOWER, NO, size, len(vectors), packed, size, tau, vectors, size, work, blocked)
     return squares, transposed(vectors)
 
 
@@ -124,8 +133,10 @@ def cholesky(gram: Any, size: int, most: int, floor: float) -> Any:
 
 
 @kernel
-def leading_eigenpairs(gram: Any, size: int, channels: int, most: int, floor: float) -> Any:
-    """Return up to ``most`` eigenvalues above ``floor``, falling, and their vectors as columns.
+def leading_eigenpairs(
+    gram: Any, size: int, channels: int, most: int, floor: float, vectors_too: bool
+) -> Any:
+    """Return up to ``most`` eigenvalues above ``floor``, falling, and perhaps eigenvectors.
 
     The matrix is the first ``size`` rows and columns of ``gram``, and its rank is at most
     ``channels``. Where that is small, so is the eigenproblem of its factor.
@@ -137,8 +148,8 @@ def leading_eigenpairs(gram: Any, size: int, channels: int, most: int, floor: fl
             return np.empty(0), np.empty((size, 0), gram.dtype)
         columns = transposed(factor)
         gram, size = transposed(times(columns, columns, True)), len(factor)
-    squares, vectors = _by_tridiagonal(gram, size, min(most, size), floor)
-    if factored:
+    squares, vectors = _by_tridiagonal(gram, size, min(most, size), floor, vectors_too)
+    if factored and vectors_too:
         for j in range(size):
             for k in range(len(squares)):
                 vectors[j, k] *= squares[k] ** -0.5

@@ -73,7 +73,7 @@ def _eigenpairs(matrix: Any) -> Any:
 @kernel
 def leading_modes(gram: Any, channels: int, most: int, floor: float) -> Any:
     """Return ``λ``, the mixtures and ``σ``, for up to ``most`` of the ``σ² > floor``."""
-    values, scaled = leading_eigenpairs(gram, len(gram) - 1, channels, most, floor)
+    values, scaled = leading_eigenpairs(gram, len(gram) - 1, channels, most, floor, True)
     if not len(values):
         return np.empty(0, np.complex128), np.empty((0, 0), np.complex128), values
     for k in range(len(values)):
@@ -102,10 +102,12 @@ def whole_basis(factor: Any, floor: float) -> Any:
     That takes no SVD, but only serves where every ``σ²`` is clearly above ``floor``.
     """
     before = factor[:-1]
-    products, weights, energy = times(before, before, True), before.copy(), 0.0
+    products, energy = times(before, before, True), 0.0
+    inverse = np.zeros(products.shape, factor.dtype)
     for i in range(len(products)):
-        energy += products[i, i].real
-    return weights if _solve(products.T, weights, max(floor, 1e-13 * energy)) else weights[:0]
+        energy, inverse[i, i] = energy + products[i, i].real, 1
+    solved = _solve(products, inverse, max(floor, 1e-13 * energy))
+    return times(before, transposed(inverse), False)[: len(before) * solved]
 
 
 @kernel
