@@ -88,7 +88,7 @@ class Record:
         return centred, coordinate_floor(size, data.rounding)
 
     def _stand_ins(self, depth: int) -> tuple[np.ndarray, Any]:
-        """Return the runs' stand-ins, and if a mean is removed, what a channel of ones is in them."""
+        """Return the runs' stand-ins, and with a mean, what a channel of ones is in them."""
         data, blocks, valid = self._data, self._data.in_time(), self.clock.reach >= depth
         constant = 0.0
         if self._center:  # of the data's own size, so that neither rounds the other away
