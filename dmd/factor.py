@@ -54,10 +54,16 @@ def _leading_rows(
     if not 0 < 2 * count <= len(gram):
         return matrix
     squares, basis = leading_eigenpairs(gram, seen, count, 16 * EPS * energy)
-    if len(squares) < count or squares[-1] < RESOLVED * energy:
+    if not len(squares):
         return matrix
+    if len(squares) < (rank or count) or squares[-1] < RESOLVED * energy:
+        # The weak ones come from what the strong ones leave.
+        basis = basis[:, squares >= min(1e-4 * energy, squares[0])]
     if len(matrix) > matrix.shape[1]:
         basis = matrix @ basis
     basis = np.linalg.qr(basis)[0]
     rows = adjoint(basis) @ matrix
-    return rows if count == rank or np.linalg.norm(matrix - basis @ rows) <= floor else matrix
+    if len(rows) == rank or np.linalg.norm(rest := matrix - basis @ rows) <= floor:
+        return rows
+    rest_rank = rank and rank - len(rows)
+    return np.vstack([rows, _leading_rows(rest, *_short_gram(rest), rest_rank, floor)])

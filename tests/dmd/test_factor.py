@@ -55,3 +55,15 @@ def test_pairs_outlast_later_ones(rng):
     pairs, _ = record.pairs(2), record.pairs(5)
     first = np.eye(len(pairs.geometry), 1, -pairs.column_of(0))
     assert_array_equal(pairs.lift(first), X[:, :1])
+
+
+@pytest.mark.parametrize("shape", [(30, 200), (300, 60)])
+@pytest.mark.parametrize("rank", [None, 3, 8, 14])
+@pytest.mark.parametrize("noise", [0, 1e-11])
+def test_an_svd_by_gram_matrices_keeps_weak_directions(rng, shape, rank, noise):
+    values = 10.0 ** -np.array([0, 0.1, 1.9, 2.1, 3.9, 4.1, 6, 6.01, 8, 10])
+    left, right = (np.linalg.qr(rng.standard_normal((n, 10, 2)) @ [1, 1j])[0] for n in shape)
+    matrix = left * values @ right.conj().T + noise / 100 * rng.standard_normal(shape)
+    found, vectors = factor.svd(matrix, rank, 1e-11)
+    assert_allclose(found, values[:rank], rtol=0, atol=1e-14 + noise / 10)
+    assert_allclose(np.linalg.norm(matrix @ vectors, axis=0), found, rtol=0, atol=1e-14)
