@@ -49,6 +49,24 @@ def test_update_and_scan_match_the_reference(frames, device, dtype):
     assert next(spectra, None) is None
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64", "complex128"])
+@pytest.mark.parametrize(("rank", "delays"), [(5, 1), (3, 1), (6, 4), (4, 8)])
+def test_few_channels_match_the_reference(frames, rng, dtype, rank, delays):
+    X, weights = frames(dtype, 90)[:, 0, :5], rng.uniform(1, 2, 5)
+    scanned, updated = (StreamingDMD(30, rank, delays=delays, weights=weights) for _ in range(2))
+    spectra = list(scanned.scan(X, 0))
+    for stop, x in enumerate(X, 1):
+        updated.update(x)
+        if stop in (30, 31, 65, 90):
+            expected = reference.dmd(
+                X[stop - 30 : stop].T * weights[:, None] ** 0.5, rank, delays=delays
+            )
+            assert_array_equal(updated.eigs, spectra[stop - 30].eigs)
+            assert np.abs(updated.eigs[:, None] - expected.eigs).min(axis=0).max() < 1e-9
+            assert_allclose(updated.singular_values, expected.singular_values, rtol=1e-9)
+            assert_allclose(updated.amplitudes, np.abs(expected.amplitudes), rtol=1e-6)
+
+
 def test_results_come_back_in_the_snapshots_type(frames, move, host):
     X, stream = frames("uint8", 14), StreamingDMD(12, 3, delays=1)
     list(stream.scan(move(X[:-1])))
