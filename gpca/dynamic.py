@@ -18,7 +18,7 @@ from gramstream.kernels.indexing import rename, take_rows
 from gramstream.kernels.places import Array, Device, Place, as_array, choose_place
 from gramstream.kernels.points import as_points
 from gramstream.kernels.sampling import magnitude
-from gramstream.kernels.subspaces import assign, subspace_distances
+from gramstream.kernels.subspaces import Flats, all_distances, nearest
 from gramstream.kernels.threads import serial_blas, uninterrupted
 
 METHODS = ("auto", "gradient")
@@ -134,8 +134,7 @@ class DynamicGPCA(StreamingEstimator):
         """Return the ``(N, n_subspaces_)`` distances from each point to each subspace."""
         self._check_found()
         place, X, _ = self._points(X)
-        out = place.result((len(X), self.n_subspaces_), X.dtype)
-        return place.export(subspace_distances(X, self.bases_, out=out))
+        return place.export(all_distances(place, X, Flats.of(self.bases_, None, self.limits_)))
 
     def _check_found(self) -> None:
         if not getattr(self, "n_subspaces_", 0):
@@ -199,14 +198,14 @@ def _labelled(
     place: Place, X: Array, bases: list[np.ndarray], ids: np.ndarray, limits: np.ndarray
 ) -> tuple[Any, Any]:
     """Return labels and outlier flags in the caller's array type."""
-    labels, outliers = (place.result((len(X),), dtype) for dtype in (np.int32, np.bool_))
-    if not bases:
-        place.copy(np.full(len(X), -1, np.int32), labels)
-        place.copy(np.ones(len(X), bool), outliers)
-    elif len(X):
-        assign(X, bases, None, limits, out=(labels, place.empty((len(X),), X.dtype), outliers))
+    if bases and len(X):
+        labels, _, outliers = nearest(place, X, Flats.of(bases, None, limits))
         if ids[-1] >= len(ids):
             rename(labels, ids)
+    else:
+        labels, outliers = (place.result((len(X),), dtype) for dtype in (np.int32, np.bool_))
+        place.copy(np.full(len(X), -1, np.int32), labels)
+        place.copy(np.ones(len(X), bool), outliers)
     return place.export(labels), place.export(outliers)
 
 

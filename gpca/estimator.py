@@ -117,10 +117,13 @@ class GPCA(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
         return passes.distances(*self._fitted(X))
 
     def _fitted(self, X: Any) -> tuple[Blocks, Arrangement]:
-        check_is_fitted(self)
+        if not hasattr(self, "bases_"):
+            check_is_fitted(self)
         blocks = self._blocks(X)
-        named = X if hasattr(X, "columns") else _outline(blocks)
-        validate_data(self, named, reset=False, skip_check_array=True)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        elif blocks.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, _outline(blocks), reset=False, skip_check_array=True)
         return blocks, Arrangement(self.bases_, self.offsets_, self.limits_, self.method_)
 
     def _blocks(self, X: Any, progress: Progress | None = None) -> Blocks:
@@ -169,7 +172,9 @@ class GPCA(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
 
 
 def _stays_in_place(X: Any) -> bool:
-    """Tell whether ``X`` is a stored, masked or device array, which scikit-learn would convert."""
+    """Tell whether ``X`` needs no conversion, or is a stored, masked or device array."""
+    if type(X) is np.ndarray:
+        return X.ndim == 2 and X.size > 0 and X.dtype.char in "df"
     marks = ("chunks", "requires_grad", "__cuda_array_interface__", "__cuda_ndarray__")
     special = not hasattr(X, "columns") and any(hasattr(X, mark) for mark in marks)
     return special or isinstance(X, (np.memmap, np.ma.MaskedArray))

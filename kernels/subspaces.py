@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramstream.kernels.checks import integer
+from gramstream.kernels.cpu.flats import fill_table
 from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS
-from gramstream.kernels.places import as_array, as_out, output, to_host
+from gramstream.kernels.places import Array, Place, as_array, as_out, output, to_host
 from gramstream.kernels.points import as_points, finish, nothing, per_point, run, unpack
 
 #: Up to this many normals, or as many as it has dimensions, a subspace is measured along them,
@@ -33,13 +34,32 @@ class Assignment(NamedTuple):
 class Flats(NamedTuple):
     """Subspaces as the kernels read them.
 
-    Row ``i`` of ``layout`` is ``(start, stop, spans)``: ``table[start]`` is the offset, and the
-    rows from there to ``stop`` are a basis if ``spans``, and else normals. The last column of the
-    offset's row holds the squared limit.
+    Row ``i`` of ``layout`` is ``(start, stop, spans, rank)``: ``table[start]`` is the offset, and
+    the rows from there to ``stop`` are a basis if ``spans``, and else normals. The last column of
+    the offset's row holds the squared limit.
     """
 
     table: np.ndarray
     layout: np.ndarray
+
+    @classmethod
+    def of(
+        cls, bases: Sequence[np.ndarray], offsets: np.ndarray | None, limits: np.ndarray
+    ) -> Flats:
+        """Return the table of host arrays that have the right shapes."""
+        dimension, layout, start = len(bases[0]), [], 0
+        for basis in bases:
+            rank = basis.shape[1]
+            spans = dimension - rank > max(rank, MAX_NORMALS)
+            stop = start + 1 + (rank if spans else max(dimension - rank, 0))
+            layout.append((start, stop, spans, rank))
+            start = stop
+        flats = cls(np.zeros((start, dimension + 1)), np.array(layout, np.int32))
+        vectors = np.ascontiguousarray(np.concatenate(bases, axis=1).T, np.float64)
+        offsets = np.zeros((len(bases), dimension)) if offsets is None else offsets
+        if (faulty := fill_table(vectors, offsets, limits, *flats)) >= 0:
+            raise ValueError(f"bases[{faulty}] must have orthonormal columns")
+        return flats
 
 
 def assign(
@@ -71,6 +91,22 @@ def assign(
     return Assignment(*(finish(place, *pair) for pair in zip(targets, outs, strict=True)))
 
 
+def nearest(place: Place, X: Array, flats: Flats) -> Assignment:
+    """Do `assign` for the results of `as_points`, and leave its own for ``place.export``."""
+    shape, result = X.shape[:1], place.result
+    found = Assignment(result(shape, np.int32), result(shape, X.dtype), result(shape, np.bool_))
+    run(place, "assign", "assign", X, flats, *found, nothing(X, X.dtype, 2))
+    return found
+
+
+def all_distances(place: Place, X: Array, flats: Flats, out: Array = None) -> Array:
+    """Do `subspace_distances` likewise."""
+    target = output(place, out, (len(X), len(flats.layout)), X.dtype)
+    unused = [nothing(X, dtype) for dtype in (np.int32, X.dtype, np.bool_)]
+    run(place, "assign", "assign", X, flats, *unused, target)
+    return target
+
+
 def subspace_distances(
     X: Any, bases: Sequence[Any], offsets: Any = None, *, out: Any = None, stream: Any = None
 ) -> Any:
@@ -81,10 +117,7 @@ def subspace_distances(
     """
     place, X = as_points(X, (out,), stream)
     flats = _flats(X.shape[1], bases, offsets, None)
-    target = output(place, as_out(out), (len(X), len(bases)), X.dtype)
-    unused = [nothing(X, dtype) for dtype in (np.int32, X.dtype, np.bool_)]
-    run(place, "assign", "assign", X, flats, *unused, target)
-    return finish(place, target, out)
+    return finish(place, all_distances(place, X, flats, as_out(out)), out)
 
 
 def scatter(
@@ -127,12 +160,16 @@ def scatter(
 
 
 def _small(value: Any, name: str, shape: tuple[int, ...], default: float) -> np.ndarray:
-    if value is None:
-        return np.full(shape, default)
+    small = np.empty(shape)
+    small[...] = default if value is None else _real(value, name, shape)
+    return small
+
+
+def _real(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     array = to_host(as_array(value, name))
     if array.shape != shape or array.dtype.kind == "c":
         raise ValueError(f"{name} must be real with shape {shape}, not {array.dtype} {array.shape}")
-    return np.array(array, np.float64, order="C")
+    return array
 
 
 def _flats(dimension: int, bases: Sequence[Any], offsets: Any, limits: Any) -> Flats:
@@ -140,20 +177,10 @@ def _flats(dimension: int, bases: Sequence[Any], offsets: Any, limits: Any) -> F
         raise ValueError("bases must hold at least one subspace")
     offsets = _small(offsets, "offsets", (len(bases), dimension), 0.0)
     limits = _small(limits, "limits", (len(bases),), np.inf)
-    if not (limits >= 0).all():
+    if not all(limit >= 0 for limit in limits.tolist()):
         raise ValueError(f"limits must not be negative or NaN, but are {limits}")
-    parts, layout, start = [], [], 0
-    for i, given in enumerate(bases):
-        basis = to_host(as_array(given, f"bases[{i}]"))
-        rank = basis.shape[-1] if basis.ndim else 0
-        basis = _small(basis, f"bases[{i}]", (dimension, rank), 0.0)
-        if not np.abs(basis.T @ basis - np.eye(rank)).max(initial=0) < 1e-5:
-            raise ValueError(f"bases[{i}] must have orthonormal columns")
-        spans = dimension - rank > max(rank, MAX_NORMALS)
-        vectors = basis if spans else np.linalg.qr(basis, "complete")[0][:, rank:]
-        part = np.zeros((1 + vectors.shape[1], dimension + 1))
-        part[0, :-1], part[0, -1], part[1:, :-1] = offsets[i], limits[i] ** 2, vectors.T
-        parts.append(part)
-        layout.append((start, start + len(part), spans))
-        start += len(part)
-    return Flats(np.concatenate(parts), np.array(layout, np.int32))
+    vectors = [
+        _real(basis, f"bases[{i}]", (dimension, (0, *np.shape(basis))[-1]))
+        for i, basis in enumerate(bases)
+    ]
+    return Flats.of(vectors, offsets, limits)

@@ -12,14 +12,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-#: Degrees of freedom of every Student distribution.
-FREEDOM = 8.0
+from gramstream.kernels.cpu import students
+
 #: The least noise variance, for points of median length one.
 FLOOR = 1e-12
-#: The ratio of variances across a subspace's last dimension from which it counts as thin.
-GAP = 3.0
 #: How far a subspace's noise variance may lie below the others', so that few points cannot overfit.
 NOISE_RANGE = 16
 #: Nats a point that a thin and a thick component pay. Real outliers are not quite a Student
@@ -46,10 +43,19 @@ class Components(NamedTuple):
 
 
 class Cloud(NamedTuple):
-    """The round distribution of the outliers."""
+    """The round distribution of the outliers, as a component without axes."""
 
-    centre: np.ndarray
-    variance: float
+    means: np.ndarray
+    axes: np.ndarray
+    variances: np.ndarray
+    free: np.ndarray
+
+    @classmethod
+    def of(cls, centre: np.ndarray, square: float) -> Cloud:
+        """Return the cloud whose mean squared distance from ``centre`` is ``square``."""
+        rank = len(centre)
+        variances = np.array([[square / rank] * rank])
+        return cls(centre[None], np.empty((1, 0, rank)), variances, np.zeros(1, np.int64))
 
 
 class Model(NamedTuple):
@@ -77,118 +83,65 @@ class Mixture:
     def __init__(
         self, points: np.ndarray, affine: bool, dims: list[int] | None, floor: float = FLOOR
     ) -> None:
-        self.points, self.affine, self.dims, self.floor = points, affine, dims, floor
-        self.size, self.rank = points.shape
+        self.points, self.affine = np.ascontiguousarray(points), affine
+        self.dims, self.floor, (self.size, self.rank) = dims, floor, points.shape
         self._columns = np.ascontiguousarray(points.T)
-        self._squares = np.einsum("ij,ij->i", points, points)
-        self._choices = np.arange(1, self.rank)
+        self._squares, d = np.einsum("ij,ij->i", points, points), np.arange(self.rank)
+        #: The length of the parameters of a component, by its dimension.
+        self.prices = d * (self.rank - (d - 1) / 2) + 2 + affine * self.rank
+        self.prices *= math.log(self.size) / 2
+        self._allowed = (d[:, None] == (dims or [])).any(axis=1)[None]
 
-    def fit(self, shares: np.ndarray, trust: np.ndarray | float, noise: float = 0) -> Components:
+    def fit(self, shares: np.ndarray, trust: np.ndarray, noise: float = 0.0) -> Components:
         """Return the component that fits each row of ``shares``, no thinner than ``noise``."""
-        counts, weights = shares.sum(axis=1) + 1e-9, shares * trust
-        totals = weights.sum(axis=1) + 1e-200
-        means = weights @ self.points / totals[:, None] * self.affine
-        centred = self._columns - means[:, :, None] if self.affine else self._columns
-        scatters = (centred * weights[:, None]) @ centred.swapaxes(-1, -2)
-        energies, axes = np.linalg.eigh(scatters / totals[:, None, None])
-        energies = np.maximum(energies[:, ::-1], max(self.floor, noise) / 100)
-        # The points that count: heavy tails can leave all the weight on a few.
-        effective = 1 / (np.sum((weights / totals[:, None]) ** 2, axis=1) + 1e-9)
-        d, n = self._choices, np.minimum(counts, effective)[:, None]
-        # Fitting d dimensions to few points hides part of their noise.
-        tails = energies[:, :0:-1].cumsum(axis=1)[:, ::-1] / (self.rank - d)
-        tails = np.maximum(
-            tails * n / np.maximum(n - d - self.affine, n / 4), max(self.floor, noise)
-        )
-        logs = np.log(energies[:, :-1]).cumsum(axis=1) + (self.rank - d) * np.log(tails)
-        gaps = energies[:, :-1] / np.maximum(energies[:, 1:], tails)
-        costs = n / 2 * logs + self.price(d)
-        possible = (2 * (d + self.affine) <= n + 1) | (d == 1)
-        widest = (gaps * possible).max(axis=1, keepdims=True)
-        # Uneven noise makes lesser gaps, so one that no level floor follows must be wider.
-        floored = np.zeros(gaps.shape, bool)
-        floored[:, :-1] = gaps[:, 1:] < 2
-        thin = gaps >= np.maximum(GAP, np.where(floored, np.cbrt(widest), np.sqrt(widest)))
-        if noise:  # a slab of outliers is far thicker than the other subspaces
-            thin &= (tails < 25 * NOISE_RANGE * noise) | (gaps > GAP**3)
-        if self.dims is None:
-            dims = np.argmin(costs + 1e9 * ~thin + 1e10 * ~possible, axis=1) + 1
-        else:
-            given = np.array(self.dims)
-            offers = costs[:, given - 1]
-            once = len(given) == len(counts)
-            dims = given[linear_sum_assignment(offers)[1] if once else offers.argmin(axis=1)]
-        each, ample = np.arange(len(dims)), n[:, 0] > dims + self.affine + 3
-        thin = thin[each, dims - 1] & ample
-        # Noise that differs between directions would otherwise be fitted by tilted copies.
-        allowed = (d == dims[:, None]) | ((d > dims[:, None]) & possible & thin[:, None])
-        free = np.argmin(np.where(allowed, costs, np.inf), axis=1) + 1
-        if self.dims is not None:  # given dimensions need a fall, but no gap
-            thin |= ample & (energies[:, 0] > GAP**3 * energies[each, dims])
-        level = tails[each, free - 1][:, None]
-        variances = np.where(np.arange(self.rank) < free[:, None], energies.clip(level), level)
-        axes = axes[:, :, ::-1].swapaxes(1, 2)
-        return Components(counts, means, axes, variances, dims, free, thin)
+        *parts, energies, points = students.spectra(self.points, shares, trust, self.affine)
+        # A slab of outliers is far thicker than the other subspaces.
+        options = int(self.affine), max(self.floor, noise), 25 * NOISE_RANGE * noise or math.inf
+        allowed = self._allowed.repeat(len(shares) if self.dims else 0, axis=0)
+        *sizes, costs = students.dimensions(energies, points, self.prices, allowed, options)
+        if self.dims and len(self.dims) == len(shares) and len(set(self.dims)) > 1:
+            from scipy.optimize import linear_sum_assignment  # slow to import
 
-    def price(self, dims: np.ndarray) -> np.ndarray:
-        """Return the length of the parameters of components of these dimensions."""
-        numbers = dims * (self.rank - (dims - 1) / 2) + 2 + self.affine * self.rank
-        return numbers * (math.log(self.size) / 2)
+            dealt = np.take(self.dims, linear_sum_assignment(costs[:, self.dims])[1])
+            allowed = dealt[:, None] == np.arange(self.rank)
+            *sizes, _ = students.dimensions(energies, points, self.prices, allowed, options)
+        return Components(*parts, *sizes)
 
-    def log_densities(self, parts: Components) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ``(K, S)`` log densities, up to one constant, and the trust in each point."""
-        whitening = parts.axes / np.sqrt(parts.variances)[:, :, None]
-        whitened = whitening @ self._columns
-        if self.affine:
-            whitened -= whitening @ parts.means[:, :, None]
-        squares = np.einsum("krs,krs->ks", whitened, whitened)
-        return self._student(squares, np.log(parts.variances).sum(axis=1, keepdims=True))
-
-    def _student(self, squares: np.ndarray, volume: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        trust = FREEDOM / (FREEDOM + squares)
-        return (FREEDOM + self.rank) / 2 * np.log(trust) - volume / 2, trust
-
-    def _squares_from(self, centre: np.ndarray) -> np.ndarray:
-        return np.abs(self._squares - 2 * centre @ self._columns + centre @ centre)
+    def log_densities(self, parts: Components | Cloud, logs: np.ndarray, trust: np.ndarray) -> None:
+        """Fill the ``(K, S)`` log densities, up to one constant, and the trust in each point."""
+        shapes = parts.means, parts.axes, parts.variances, parts.free
+        students.log_densities(self._columns, *shapes, (logs, trust))
 
     def evaluate(self, parts: Components, cloud: Cloud, outliers: float) -> Model:
         """Return the model of ``parts`` and about that many ``outliers``."""
-        logs, trust = np.empty((2, len(parts.dims) + 1, self.size))
-        logs[:-1], trust[:-1] = self.log_densities(parts)
-        squares = self._squares_from(cloud.centre) / cloud.variance
-        logs[-1], trust[-1] = self._student(squares, self.rank * np.log(cloud.variance))
-        counts = np.append(parts.counts, max(outliers, 1))
-        logs += np.log(counts / counts.sum())[:, None]
-        top = logs.max(axis=0)
-        shares = np.exp(np.maximum(logs - top, -100))  # subnormal numbers are slow
-        total = shares.sum(axis=0)
-        density = top + np.log(total)
-        length = self.price(parts.free).sum() + parts.counts @ np.where(parts.thin, *TOLLS)
-        return Model(parts, cloud, shares / total, trust, density, float(length - density.sum()))
+        shares, trust = np.empty((2, len(parts.dims) + 1, self.size))
+        self.log_densities(parts, shares, trust)
+        self.log_densities(cloud, shares[-1:], trust[-1:])
+        density = students.share(shares, parts.counts, max(outliers, 1.0))
+        each = zip(parts.free.tolist(), parts.counts.tolist(), parts.thin.tolist(), strict=True)
+        length = sum(self.prices[d] + count * TOLLS[not thin] for d, count, thin in each)
+        return Model(parts, cloud, shares, trust, density, float(length - density.sum()))
 
     def start(self, shares: np.ndarray) -> Model:
         """Return the model of the groups in the rows of ``shares``, which may be none."""
-        parts = self.fit(shares, 1 / (1 + self._squares))
+        parts = self.fit(shares, np.ones(shares.shape) / (1 + self._squares))
         parts = parts._replace(counts=parts.counts / parts.counts.sum() * self.size)
-        return self.evaluate(parts, Cloud(np.zeros(self.rank), 1 / self.rank), self.size / 10)
+        return self.evaluate(parts, Cloud.of(np.zeros(self.rank), 1), self.size / 10)
 
     def noise(self, model: Model) -> float:
         """Return the least noise that a component may have: a part of the typical point's."""
-        if not model.n:
-            return 0.0
-        levels, counts = model.parts.variances[:, -1], model.parts.counts
-        order = np.argsort(levels)
-        middle = np.searchsorted(counts[order].cumsum(), counts.sum() / 4)
-        return float(levels[order[middle]]) / NOISE_RANGE
+        levels, counts = model.parts.variances[:, -1].tolist(), model.parts.counts.tolist()
+        rest, pairs = sum(counts) / 4, sorted(zip(levels, counts, strict=True))
+        return next((v for v, count in pairs if (rest := rest - count) <= 0), 0.0) / NOISE_RANGE
 
     def polish(self, model: Model, steps: int, tolerance: float = 1e-3) -> Model:
         """Refit until a step gains less than ``tolerance`` nats a point."""
         for _ in range(steps):
             parts = self.fit(model.shares[:-1], model.trust[:-1], self.noise(model))
             weights = model.shares[-1] * model.trust[-1]
-            centre = weights @ self.points / weights.sum()
-            spread = weights @ self._squares_from(centre) / weights.sum()
-            cloud = Cloud(centre, max(spread, 0.25) / self.rank)
+            weights /= weights.sum()
+            centre = weights @ self.points
+            cloud = Cloud.of(centre, max(weights @ self._squares - centre @ centre, 0.25))
             before, model = model, self.evaluate(parts, cloud, model.shares[-1].sum())
             if abs(before.length - model.length) < tolerance * self.size:
                 break

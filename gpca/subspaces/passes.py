@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.points import as_points
 from gramstream.kernels.rowkeys import directions
 from gramstream.kernels.sampling import Sample, magnitude, sample_rows
-from gramstream.kernels.subspaces import Assignment, assign, scatter, subspace_distances
+from gramstream.kernels.subspaces import Assignment, Flats, all_distances, nearest, scatter
 
 #: Dimensions up to which the sample's subspaces are refitted to all the points.
 MAX_REFIT_DIMENSION = 256
@@ -39,17 +40,17 @@ def fit(blocks: Blocks, options: Options) -> Arrangement:
     if arrangement.route != "mixture":
         return arrangement
     # A group too small to show in the sample stands out among the points that it leaves over.
-    nearest, _, far = assign(rows, *arrangement[:3])
-    sizes = np.bincount(nearest[~far], minlength=len(arrangement.bases))
+    closest, _, far = _assigned(arrangement, rows)
+    sizes = np.bincount(closest[~far], minlength=len(arrangement.bases))
     trusted = arrangement._replace(limits=arrangement.limits * (sizes >= MIN_GROUP))
     rest = blocks.sum(functools.partial(_sample, size // 2, scale, trusted)).rows
     if len(rest) >= max(MIN_GROUP, 4 * far.sum()):
         arrangement = fit_sample(_distinct(np.concatenate([rows, rest]), options), options)
     for _ in range(REFITS if dimension <= MAX_REFIT_DIMENSION else 0):
         scatters = blocks.sum(functools.partial(_scatters, arrangement))
-        before = assign(rows, *arrangement[:3])
+        before = _assigned(arrangement, rows)
         arrangement = _refitted(arrangement, scatters, options.affine)
-        moves = np.abs(assign(rows, *arrangement[:3]).distances - before.distances)
+        moves = np.abs(_assigned(arrangement, rows).distances - before.distances)
         if np.all(before.outliers | (moves <= arrangement.limits[before.labels] / 5)):
             break  # no subspace moved by more than its noise
     return arrangement
@@ -108,8 +109,8 @@ def _refitted(arrangement: Arrangement, scatters: np.ndarray, affine: bool) -> A
 def _magnitudes(block: Array) -> list[float]:
     """Return the block's magnitude in a list, so that the sum over blocks lists them all."""
     largest = magnitude(block)
-    if not np.isfinite(largest):
-        fault = "NaN" if np.isnan(largest) else "infinity"
+    if not math.isfinite(largest):
+        fault = "NaN" if math.isnan(largest) else "infinity"
         raise ValueError(
             f"X contains {fault}, and GPCA needs finite values; remove those points "
             "(for tracks with gaps, use segment_motion)"
@@ -121,9 +122,7 @@ def _magnitudes(block: Array) -> list[float]:
 
 def _assigned(arrangement: Arrangement, block: Array) -> Assignment:
     """Return `assign`'s results as arrays of the block's place, not yet in the caller's type."""
-    place, block = as_points(block)
-    out = tuple(place.result((len(block),), dtype) for dtype in (np.int32, block.dtype, np.bool_))
-    return assign(block, *arrangement[:3], out=out)
+    return nearest(*as_points(block), Flats.of(*arrangement[:3]))
 
 
 def _sample(size: int, scale: float, beyond: Arrangement | None, block: Array) -> Sample:
@@ -146,6 +145,4 @@ def _field(name: str, arrangement: Arrangement, check: bool, block: Array) -> Ar
 
 def _distances(arrangement: Arrangement, block: Array) -> Array:
     _magnitudes(block)
-    place, block = as_points(block)
-    out = place.result((len(block), len(arrangement.bases)), block.dtype)
-    return subspace_distances(block, arrangement.bases, arrangement.offsets, out=out)
+    return all_distances(*as_points(block), Flats.of(*arrangement[:3]))

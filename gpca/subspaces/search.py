@@ -12,6 +12,7 @@ import numpy as np
 
 from gramstream.gpca.subspaces.algebra import hyperplane_distances, unit_rows
 from gramstream.gpca.subspaces.mixture import Components, Mixture, Model
+from gramstream.kernels.cpu.students import rival
 from gramstream.kernels.monomials import monomial_count
 
 #: Subspaces that are found at most when their number is not given.
@@ -48,7 +49,7 @@ def search(mixture: Mixture, n: int | None, groups: np.ndarray | None = None) ->
             best = mixture.polish(mixture.replace(best, best.parts.join(added)), 3)
         # Or the noise is so heavy that none pays its toll, and an unpruned start fits better.
         whole = [best, *(start for start in starts if start.n == n)]
-        best = max(whole, key=lambda fit: fit.density.sum() - mixture.price(fit.parts.free).sum())
+        best = max(whole, key=lambda fit: fit.density.sum() - mixture.prices[fit.parts.free].sum())
     return mixture.polish(best, STEPS, 1e-4)
 
 
@@ -97,21 +98,18 @@ def _candidates(mixture: Mixture, model: Model, attempt: int, any_kind: bool = F
 
     Each starts as a neighbourhood, and takes the points that it explains better than the model.
     """
-    shares, trust = _neighbourhoods(mixture, model, attempt), np.ones(1)
-    noise = mixture.noise(model) if model.parts.thin.all() else 0.0
+    shares = _neighbourhoods(mixture, model, attempt)
+    trust, noise = np.ones(shares.shape), mixture.noise(model) if model.parts.thin.all() else 0.0
     for step in range(9):
         parts = mixture.fit(shares, trust, noise)
-        logs, trust = mixture.log_densities(parts)
-        weights = np.clip(parts.counts / mixture.size, 0.05 if step == 0 else 1e-6, 0.9)[:, None]
-        odds = np.maximum(logs - model.density + np.log(weights / (1 - weights)), -50)
-        lift = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-        shares = np.exp(odds - lift)
-        gains = (lift + np.log1p(-weights)).sum(axis=1) - mixture.price(parts.free)
+        mixture.log_densities(parts, shares, trust)
+        priors = np.minimum(np.maximum(parts.counts / mixture.size, 1e-6 if step else 0.05), 0.9)
+        gains = rival(shares, model.density, priors) - mixture.prices[parts.free]
         if step in (2, 5):  # go on with the better half
             order = np.argsort(-gains, kind="stable")[: -(-len(gains) // 2)]
             shares, trust = shares[order], trust[order]
     order = np.argsort(-gains, kind="stable")
-    hopeful = gains[order] > -mixture.price(parts.free[order]) / 2
+    hopeful = gains[order] > -mixture.prices[parts.free[order]] / 2
     return parts.pick(order if any_kind else order[hopeful])
 
 
@@ -135,8 +133,9 @@ def _neighbourhoods(mixture: Mixture, model: Model, attempt: int) -> np.ndarray:
     largest = max(mixture.dims or [min(mixture.rank - 1, 12)])
     sizes = (largest + 2) * np.array([1, 2, 4])[(np.arange(count) + attempt) % 3]
     sizes = np.minimum(np.maximum(sizes, 6), np.bincount(groups)[groups[seeds]].clip(2))
-    ranked = np.sort(distances, axis=1)
-    return 1.0 * (distances <= ranked[np.arange(count), sizes.clip(1, len(points)) - 1, None])
+    sizes = sizes.clip(1, len(points))
+    ranked = np.sort(np.partition(distances, sizes.max() - 1)[:, : sizes.max()])
+    return 1.0 * (distances <= ranked[np.arange(count), sizes - 1, None])
 
 
 def _settle(mixture: Mixture, model: Model, n: int | None) -> Model:
@@ -153,7 +152,7 @@ def _settle(mixture: Mixture, model: Model, n: int | None) -> Model:
             continue
         # What the points would lose if each subspace went and the others stayed as they are.
         losses = -np.log1p(-model.shares[:-1].clip(0, 1 - 1e-15)).sum(axis=1) - parts.counts
-        order = np.argsort(losses - mixture.price(parts.free), kind="stable")
+        order = np.argsort(losses - mixture.prices[parts.free], kind="stable")
         if model.n > (n or MAX_FOUND):
             trials = [mixture.polish(_without(mixture, model, k), 3) for k in order[:4]]
             model = min(trials, key=_length)

@@ -13,20 +13,23 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
-from gramstream.gpca.subspaces.algebra import TINY
+from gramstream.kernels.cpu import kalman, support
 
 #: Radians a step², for filters that keep their velocity; the first is trusted at the start.
 ACCELERATIONS = (6e-4, 1e-7, 2e-6, 1e-5, 4e-5, 1.5e-4, 2.5e-3, 1e-2, 5e-2)
 #: Radians a step, for filters that have no velocity.
 JITTERS = (1e-7, 1e-3, 1e-2, 8e-2)
 FILTERS = len(ACCELERATIONS) + len(JITTERS)
-BEND = 0.2
-BEHIND = 40.0  # nats by which a filter may trail before it takes over the leader's state
-FLOOR = 1e-14  # of the noise variance, relative to the points' energy
-NOISE_MEMORY = 150.0  # points
 SWERVE = 0.05  # radians around the prediction in which a subspace that lost its points is sought
 ROUNDS = 16  # of assigning and refitting in one step, at most
+
+_STEADY = np.array([1 / 3, 1 / 2, 1 / 2, 1])  # the disturbance of a unit acceleration
+_MOTIONS = np.array(
+    [[1, *a * a * _STEADY] for a in ACCELERATIONS] + [[0, j * j, 0, 0, 0] for j in JITTERS]
+)
+_BEND = 0.2**2 * _STEADY  # even a steady turn bends the path, by up to the square of its speed
 
 
 class Filters(NamedTuple):
@@ -57,9 +60,16 @@ class Filters(NamedTuple):
         """Return the filters of a ``(d, D)`` basis, all in one state."""
         every = np.ones((1, FILTERS, 1, 1))
         rest = -1.0 * (np.arange(FILTERS) > 0)[None], np.array([noise]), np.array([points])
-        return rebased(
-            cls(basis[None], np.array([len(basis)]), every * state, every * covariance, *rest)
-        )
+        filters = cls(basis[None], np.array([len(basis)]), every * state, every * covariance, *rest)
+        return filters.copy().rebase()
+
+    def copy(self) -> Filters:
+        return Filters(*[field.copy() for field in self])
+
+    def rebase(self) -> Filters:
+        """Take the filters about the leaders' subspaces, in place."""
+        kalman.rebase(tuple(self))
+        return self
 
     def pick(self, which: np.ndarray) -> Filters:
         picked = Filters(*(field[which] for field in self))
@@ -78,14 +88,24 @@ class Filters(NamedTuple):
             covariances=twice @ self.covariances @ twice.T,
         )
 
-    def leaders(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the tilt of each subspace's best filter, and its covariance."""
-        best, d = (np.arange(len(self.dims)), self.scores.argmax(axis=1)), self.bases.shape[1]
-        return self.states[best][:, :d], self.covariances[best][:, :d, :d]
+    def inside(self, others: Filters, energy: float) -> np.ndarray:
+        """Flag ``[i, j]`` if subspace ``i``'s points lie within the noise of the other ``j``."""
+        sides = [(each.bases, each.dims, each.noises) for each in (self, others)]
+        return support.inside(*sides, energy)
+
+    def limits(self, energy: float) -> np.ndarray:
+        """Return the distances beyond which points of that mean squared length are outliers."""
+        return support.limits(tuple(self), energy, _far(self.bases.shape[2]))
 
     def columns(self) -> list[np.ndarray]:
         """Return each basis as ``(D, d)`` columns."""
-        return [basis[:d].T.copy() for basis, d in zip(self.bases, self.dims, strict=True)]
+        return [self.bases[k, :d].T.copy() for k, d in enumerate(self.dims.tolist())]
+
+
+@functools.lru_cache(16)
+def _far(dimension: int) -> np.ndarray:
+    """Return, by the dimension of a subspace, a square that its unit noise hardly ever reaches."""
+    return chdtri(dimension - np.arange(dimension), 1e-7)
 
 
 class Moments(NamedTuple):
@@ -102,76 +122,20 @@ class Moments(NamedTuple):
         zx = bases @ scatters[:, :-1, :-1]
         zz = zx @ bases.swapaxes(1, 2)
         rr = np.einsum("kii->k", scatters[:, :-1, :-1]) - np.einsum("kii->k", zz)
-        return cls(zz, zx - zz @ bases, rr, scatters[:, -1, -1])
-
-
-@functools.lru_cache(16)
-def _motion(d: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each filter's transition matrix and the covariance of its disturbance."""
-    moves = [[[1, 1], [0, 1]]] * len(ACCELERATIONS) + [[[1, 0], [0, 0]]] * len(JITTERS)
-    pushes = [a * a * np.array([[1 / 3, 1 / 2], [1 / 2, 1]]) for a in ACCELERATIONS]
-    pushes += [np.diag([j * j, 0]) for j in JITTERS]
-    return np.kron(np.array(moves), np.eye(d)), np.kron(np.array(pushes), np.eye(d))
+        return cls(zz, zx - zz @ bases, rr, scatters[:, -1, -1].copy())
 
 
 def predicted(filters: Filters) -> Filters:
     """Return the filters one step later."""
-    moves, pushes = _motion(filters.bases.shape[1])
-    covariances = moves @ filters.covariances @ moves.swapaxes(1, 2) + pushes
-    # Even a steady turn bends the path, by up to the square of its speed.
-    bends = (filters.states[:, :, filters.bases.shape[1] :] ** 2).sum(axis=(2, 3), keepdims=True)
-    covariances += (BEND * bends / ACCELERATIONS[0]) ** 2 * pushes[0]
-    return filters._replace(states=moves @ filters.states, covariances=covariances)
-
-
-def log_odds(
-    squares: np.ndarray, variances: np.ndarray, lengths: np.ndarray, across: np.ndarray
-) -> np.ndarray:
-    """Return how much likelier points are on a subspace than in no direction in particular.
-
-    ``squares`` are squared distances over ``across`` directions of those ``variances``, and
-    ``lengths`` are the points' mean squared coordinates. The tails are a little heavy.
-    """
-    freedom, broad = 12 + 4 * across, lengths + variances
-    near = (freedom + across) * np.log1p(squares / (freedom * variances))
-    return (
-        np.asarray(across * np.log(broad / variances) - near + np.minimum(squares / broad, across))
-        / 2
-    )
+    states, covariances = filters.states.copy(), filters.covariances.copy()
+    kalman.predict(states, covariances, _MOTIONS, _BEND)
+    return Filters(*filters[:2], states, covariances, *filters[4:])
 
 
 def corrected(prior: Filters, moments: Moments) -> tuple[Filters, np.ndarray]:
     """Return the filters after these points, and the noise variance of these points alone."""
-    d, across = prior.bases.shape[1], prior.bases.shape[2] - prior.dims
-    # Points far larger than those before must not round the prior out of the blend below.
-    vaguest = prior.covariances[:, :, :d, :d].max(axis=(1, 2, 3))
-    least = FLOOR * vaguest * np.einsum("kii->k", moments.zz)
-    precision = 1 / np.maximum(prior.noises, least)[:, None, None, None]
-    zz, zr = moments.zz[:, None] * precision, moments.zr[:, None] * precision
-    tilts, spread = prior.states[:, :, :d], prior.covariances[..., :d]
-    blend = np.eye(d) + zz @ spread[:, :, :d]
-    gains, errors = spread @ np.linalg.inv(blend), zr - zz @ tilts
-    changes = gains @ errors
-    covariances = prior.covariances - gains @ zz @ spread.swapaxes(2, 3)
-    covariances[..., :d] = gains  # the same, without the cancellation
-    covariances[:, :, :d] = gains.swapaxes(2, 3)
-    fits = (tilts * (zr + errors) + errors * changes[:, :, :d]).sum(axis=(2, 3))
-    fits -= across[:, None] * np.linalg.slogdet(blend)[1]
-    scores = prior.scores * (1 - np.minimum(moments.counts / 40, 0.15))[:, None] + fits / 2
-    filters = prior._replace(
-        states=prior.states + changes,
-        covariances=covariances,
-        scores=scores - scores.max(axis=1, keepdims=True),
-    )
-    tilt, covariance = filters.leaders()
-    squares = (moments.rr + (tilt * (moments.zz @ tilt - 2 * moments.zr)).sum(axis=(1, 2))) / across
-    squares = np.maximum(squares, 0) + FLOOR * np.einsum("kii->k", moments.zz)
-    # Each point that the tilt has absorbed says nothing about the noise.
-    free = np.maximum(moments.counts - (covariance * zz[:, 0]).sum(axis=(1, 2)), 0)
-    kept = prior.evidence * NOISE_MEMORY / (NOISE_MEMORY + free)
-    noises = (kept * prior.noises + squares) / (kept + free)
-    latest = (squares + 0.5 * prior.noises) / (free + 0.5)
-    return filters._replace(noises=noises, evidence=np.minimum(kept + free, NOISE_MEMORY)), latest
+    filters = prior.copy()
+    return filters, kalman.correct(tuple(filters), tuple(moments))
 
 
 class Observation(NamedTuple):
@@ -184,68 +148,38 @@ class Observation(NamedTuple):
 
 def observed(prior: Filters, rows: np.ndarray, priors: np.ndarray, outliers: float) -> Observation:
     """Correct ``prior`` by ``(S, D)`` rows, of which ``priors`` and ``outliers`` are expected."""
-    bias, expected = np.log(priors / outliers)[:, None], priors * len(rows)
-    first = _settled(prior, rows, bias, np.zeros(len(priors)))
+    points, odds = rows.T.copy(), priors / outliers
+    first = _settled(prior, points, odds, np.zeros(len(priors)))
     # Rows that a subspace misses, and that nothing else takes, suggest that it has swerved.
     counts = first.moments.counts
-    lost = np.minimum(expected - counts, len(rows) * (1 - outliers) - counts.sum())
+    if (spare := len(rows) * (1 - outliers) - sum(counts.tolist())) <= 3:
+        return first
+    expected = priors * len(rows)
+    lost = np.minimum(expected - counts, spare)
     if not (doubted := lost > 3 + expected / 10).any():
         return first
-    second = _settled(prior, rows, bias, SWERVE**2 * doubted)
+    second = _settled(prior, points, odds, SWERVE**2 * doubted)
     return second if second.moments.counts.sum() > counts.sum() + lost.max() / 2 else first
 
 
-def _settled(prior: Filters, rows: np.ndarray, bias: np.ndarray, doubts: np.ndarray) -> Observation:
-    """Assign the rows and correct the filters in turns, while those are vaguer than the noise.
+def _settled(
+    prior: Filters, points: np.ndarray, odds: np.ndarray, doubts: np.ndarray
+) -> Observation:
+    """Assign the points and correct the filters in turns, while those are vaguer than the noise.
 
-    A subspace whose rows stay far too thick has caught strays, and gets none.
+    A subspace whose points stay far too thick has caught strays, and gets none.
     """
-    points, across = np.ascontiguousarray(rows.T), (rows.shape[1] - prior.dims)[:, None]
-    lengths, z = np.einsum("ds,ds->s", points, points) / len(points), prior.bases @ points
-    rest = points - prior.bases.swapaxes(1, 2) @ z
-    rr, noises = np.einsum("kds,kds->ks", rest, rest), prior.noises
-    tilts, covariances = prior.leaders()
-    covariances += doubts[:, None, None] * np.eye(z.shape[1])
-
-    def weighed(shares: np.ndarray) -> Moments:
-        weighted = z * shares[:, None]
-        crossed = weighted @ z.swapaxes(1, 2), weighted @ rest.swapaxes(1, 2)
-        return Moments(*crossed, (shares * rr).sum(axis=1), shares.sum(axis=1))
-
+    filters, noises, shares = prior, prior.noises, np.empty((len(odds), points.shape[1]))
     for _ in range(ROUNDS):
-        residuals = rest - tilts.swapaxes(1, 2) @ z
-        variances = np.einsum("kis,kis->ks", covariances @ z, z).clip(0) + noises[:, None]
-        squares = np.einsum("kds,kds->ks", residuals, residuals)
-        odds = log_odds(squares, variances, lengths, across) + bias
-        top = odds.max(axis=0, initial=0)
-        shares = np.exp(np.maximum(odds - top, -60))
-        shares /= shares.sum(axis=0) + np.exp(-np.minimum(top, 60))
-        shares[shares < 0.02] = 0  # a stray's pull grows faster than its share falls
-        moments = weighed(shares)
-        filters, latest = corrected(prior, moments)
-        assumed = np.einsum("ks,ks->k", shares, variances) / (moments.counts + TINY)
+        sums, assumed = kalman.weigh(points, tuple(filters), noises, doubts, odds, shares)
+        filters, latest = corrected(prior, moments := Moments(*sums))
         noises = np.maximum(latest, prior.noises)
-        if ((assumed < 1.6 * noises) & (latest < 1.5 * assumed) | (moments.counts < 2)).all():
+        each = zip(*(v.tolist() for v in (assumed, noises, latest, moments.counts)), strict=True)
+        if all((a < 1.6 * noise and new < 1.5 * a) or count < 2 for a, noise, new, count in each):
             break
-        tilts, covariances = filters.leaders()
-    if (strays := latest > 16 * prior.noises).any():
-        shares[strays] = 0
-        filters = corrected(prior, moments := weighed(shares))[0]
+        doubts = 0 * doubts
+    if np.count_nonzero(strays := latest > 16 * prior.noises):
+        for field in (shares, *moments):
+            field[strays] = 0
+        filters = corrected(prior, moments)[0]
     return Observation(filters, moments, shares)
-
-
-def rebased(filters: Filters) -> Filters:
-    """Return the filters about the leaders' subspaces; those far behind copy their leader."""
-    d, tilts = filters.bases.shape[1], filters.leaders()[0]
-    tilted = filters.bases + tilts
-    padding = np.eye(d) * (np.arange(d) >= filters.dims[:, None])[:, None]
-    energies, axes = np.linalg.eigh(tilted @ tilted.swapaxes(1, 2) + padding)
-    bases = axes / np.sqrt(energies)[:, None] @ axes.swapaxes(1, 2) @ tilted
-    states, covariances = filters.states.copy(), filters.covariances.copy()
-    states[:, :, :d] -= tilts[:, None]
-    states -= states @ bases.swapaxes(1, 2)[:, None] @ bases[:, None]
-    owners, behind = np.nonzero(filters.scores < -BEHIND)
-    leaders = owners, filters.scores.argmax(axis=1)[owners]
-    states[owners, behind], covariances[owners, behind] = states[leaders], covariances[leaders]
-    scores = np.maximum(filters.scores, -BEHIND)
-    return filters._replace(bases=bases, states=states, covariances=covariances, scores=scores)

@@ -25,11 +25,9 @@ class Pool(NamedTuple):
 
     def extended(self, rows: np.ndarray, step: int, owners: np.ndarray) -> Pool:
         """Return the pool with these points, which are all kept."""
-        new, most = (
-            (rows, np.full(len(rows), step), owners),
-            max(POOL, 8 * rows.shape[1], len(rows)),
-        )
-        return Pool(*(np.concatenate(pair)[-most:] for pair in zip(self, new, strict=True)))
+        first = max(len(self.rows) + len(rows) - max(POOL, 8 * rows.shape[1], len(rows)), 0)
+        pairs = zip(self, (rows, np.full(len(rows), step), owners), strict=True)
+        return Pool(*[np.concatenate((old[first:], new)) for old, new in pairs])
 
 
 class Watch(NamedTuple):

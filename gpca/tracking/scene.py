@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from gramstream.gpca.subspaces.algebra import TINY
 from gramstream.gpca.tracking.filters import (
@@ -14,21 +13,20 @@ from gramstream.gpca.tracking.filters import (
     corrected,
     observed,
     predicted,
-    rebased,
 )
 from gramstream.gpca.tracking.pool import POOL, Pool, Watch
 from gramstream.gpca.tracking.search import SPEED, Found, discover
+from gramstream.kernels.cpu.support import count_support
 from gramstream.kernels.indexing import take_rows
 from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.sampling import sample_rows
-from gramstream.kernels.subspaces import assign, scatter
+from gramstream.kernels.subspaces import Flats, nearest, scatter
 
 SAMPLE = 2048  # points of a step that are assigned softly
 MAX_TRACKED = 32
 MAX_SCATTER_DIMENSION = 256
 GRACE = 5  # steps that a subspace outlives its points, at least
 MERGED = 40  # steps within an older subspace after which the younger goes
-SURE = 40  # points after which a subspace is not suspected of having parts, unless it thickens
 BEYOND_DOUBT = 40.0  # nats that a subspace far thicker than the others must save
 GHOSTS = 16  # vanished subspaces that are remembered
 #: The sine of the angle within which a subspace inherits the label of one that failed, or vanished.
@@ -77,48 +75,41 @@ class Scene(NamedTuple):
         return self._replace(filters=self.filters.pick(which), records=self.records[which])
 
 
-def limits(filters: Filters, energy: float) -> np.ndarray:
-    """Return the distances beyond which points of that mean squared length are outliers."""
-    vague = np.einsum("kii->k", filters.leaders()[1] * (filters.bases**2).sum(axis=2)[:, None])
-    variances = filters.noises + np.minimum(energy * vague / filters.dims, 8 * filters.noises)
-    return np.asarray(np.sqrt(variances * chdtri(filters.bases.shape[2] - filters.dims, 1e-7)))
-
-
 def advance(
     scene: Scene, X: Array, scale: float, n: int | None, dims: list[int] | None
 ) -> tuple[Scene, np.ndarray]:
-    """Return the state after the points ``X``, whose `magnitude` is ``scale``, and its `limits`."""
+    """Return the state after the points ``X``, whose `magnitude` is ``scale``, and its limits."""
     rows = to_host(X) if len(X) <= SAMPLE else _sampled(X, scene.step)
-    rows = np.asarray(rows[rows.any(axis=1)], float)  # the origin lies in every subspace
+    if np.count_nonzero(rows) < rows.size:  # the origin lies in every subspace
+        rows = rows[rows.any(axis=1)]
+    rows = np.asarray(rows, float)
     energy = _energy(rows)
-    prior, records = predicted(scene.filters), scene.records
+    prior, records, odd = predicted(scene.filters), scene.records.copy(), None
     priors = records["recent"] + 0.05 * records["usual"] + 1e-4
     outliers = min(max(scene.watch.rate, 0.01), 0.5)
     filters, moments, shares = observed(prior, rows, priors, outliers)
-    filters, near = rebased(filters), shares.sum(axis=0) >= 0.5
-    odd, explained, unexplained = rows[~near], scene.explained, scene.unexplained
-    strangers = len(odd)
+    filters.rebase()
+    if len(records) and len(X) > SAMPLE:
+        filters, odd = _from_all(X, prior, filters, moments, energy, scale)
+    within = filters.inside(filters, energy)
+    owners, strangers, doubtful = count_support(records, shares, filters.noises, within, energy)
+    near = owners >= 0 if strangers else slice(None)
+    explained, unexplained = scene.explained, scene.unexplained
     if len(records):
-        explained = explained.extended(
-            rows[near], scene.step, records["id"][shares.argmax(axis=0)[near]]
-        )
-        if len(X) > SAMPLE:
-            filters, rare = _from_all(X, prior, filters, moments, energy, scale)
-            odd = odd if rare is None else rare
+        explained = explained.extended(rows[near], scene.step, owners[near])
+    if odd is None:
+        odd = rows[owners < 0] if strangers else rows[:0]
     if len(odd):
         unexplained = unexplained.extended(odd, scene.step, np.full(len(odd), -1, np.int32))
-    records = _supported(records, filters, shares, strangers, energy)
     watch = scene.watch.after(len(odd), strangers, len(rows))
     scene = Scene(filters, records, explained, unexplained, watch, *scene[5:])
     if watch.due(2 * max(dims or [min(X.shape[1] - 1, 4)]) + 6):
         scene = _searched(scene, strangers / max(len(rows), 1), n, dims)
-    else:
-        young = (records["audited"] < SURE) & (records["points"] > 2 * records["audited"])
-        if (doubtful := young | (filters.noises > 3 * records["thinnest"])).any():
-            scene = _audited(scene, int(doubtful.argmax()), n, dims)
+    elif doubtful >= 0:
+        scene = _audited(scene, doubtful, n, dims)
     if n is None:
         scene = _pruned(scene)
-    return scene._replace(step=scene.step + 1), limits(scene.filters, energy)
+    return scene._replace(step=scene.step + 1), scene.filters.limits(energy)
 
 
 def _sampled(X: Array, step: int) -> np.ndarray:
@@ -136,8 +127,7 @@ def _from_all(
     place, (length, dimension), count = place_of(X), X.shape, len(prior.dims)
     if dimension > MAX_SCATTER_DIMENSION:
         return filters, None
-    out = tuple(place.empty((length,), dtype) for dtype in (np.int32, X.dtype, np.bool_))
-    labels, _, far = assign(X, filters.columns(), None, limits(filters, energy), out=out)
+    labels, _, far = nearest(place, X, Flats.of(filters.columns(), None, filters.limits(energy)))
     sums = place.empty((count, dimension + 1, dimension + 1), np.float64)
     whole = Moments.of(prior.bases, to_host(scatter(X, labels, count, skip=far, out=sums)))
     rest = length - whole.counts.sum()
@@ -146,38 +136,7 @@ def _from_all(
     fair = whole.counts * SAMPLE / length < 1.25 * moments.counts
     for field, sampled in zip(whole, moments, strict=True):
         field[~fair] = sampled[~fair]
-    return rebased(corrected(prior, whole)[0]), rare
-
-
-def _supported(
-    records: np.ndarray, filters: Filters, shares: np.ndarray, strangers: int, energy: float
-) -> np.ndarray:
-    """Return the records after a step whose points have these ``shares``."""
-    records, size = records.copy(), shares.shape[1]
-    if not size:
-        return records
-    own, counts = (shares * (shares > 0.35)).sum(axis=1), shares.sum(axis=1)
-    # Some outliers fall on any subspace, so those do not keep it alive.
-    needed = np.minimum(size * (0.3 * records["usual"] + 1e-4), 2 + 0.1 * strangers)
-    records["deficit"] = np.clip(records["deficit"] + needed - own, 0, 4 * needed + 8)
-    records["starved"] = (records["starved"] + 1) * (records["deficit"] > 0)
-    records["points"] += counts
-    records["thinnest"] = np.minimum(records["thinnest"], filters.noises + 1e-12 * energy)
-    records["recent"] += min(size / 25, 1) * (counts / size - records["recent"])
-    pace = min(size / 300, 0.1) * np.where(records["starved"], 0.1, 1)
-    records["usual"] += pace * (counts / size - records["usual"])
-    older = records["id"] < records["id"][:, None]
-    hidden = (_inside(filters, filters, energy) & older).any(axis=1)
-    records["hidden"] = (records["hidden"] + 1) * hidden
-    return records
-
-
-def _inside(these: Filters, those: Filters, energy: float) -> np.ndarray:
-    """Flag ``[i, j]`` if the points of ``these[i]`` lie within the noise of ``those[j]``."""
-    overlaps = (np.einsum("kid,ljd->klij", these.bases, those.bases) ** 2).sum(axis=(2, 3))
-    squares = energy * (1 - overlaps / these.dims[:, None])
-    noises = np.maximum(these.noises[:, None], those.noises)
-    return np.asarray(squares < noises * (those.bases.shape[2] - those.dims + 3))
+    return corrected(prior, whole)[0].rebase(), rare
 
 
 def _searched(scene: Scene, rate: float, n: int | None, dims: list[int] | None) -> Scene:
@@ -239,7 +198,7 @@ def _admitted(
         label, d = records["id"][old], len(found.basis)
         if not found.state[d:].any():  # what lost it may have been speed
             found.covariance[d:, d:] *= np.clip(sines[old] / SPEED, 1, 6) ** 2
-    elif _inside(new, scene.filters, energy).any():  # the tails of a known subspace's noise
+    elif new.inside(scene.filters, energy).any():  # the tails of a known subspace's noise
         return None
     elif found.noise > 16 * scene.filters.noises.max(initial=0) > 0 and found.gain < BEYOND_DOUBT:
         return None  # a slab of outliers
@@ -280,7 +239,7 @@ def _pruned(scene: Scene) -> Scene:
     records = scene.records
     vanished = (records["deficit"] > 6) & (records["starved"] >= GRACE)
     gone = vanished | (records["hidden"] >= MERGED)
-    if not gone.any():
+    if not np.count_nonzero(gone):
         return scene
     bases = scene.filters.columns()
     ghosts = [*scene.ghosts, *((int(records["id"][k]), bases[k]) for k in np.flatnonzero(vanished))]

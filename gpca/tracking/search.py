@@ -13,8 +13,9 @@ import numpy as np
 from gramstream.gpca.subspaces import passes
 from gramstream.gpca.subspaces.algebra import TINY
 from gramstream.gpca.subspaces.sample import Options
-from gramstream.gpca.tracking.filters import FLOOR, Filters, log_odds
+from gramstream.gpca.tracking.filters import Filters
 from gramstream.kernels.blocks import Blocks
+from gramstream.kernels.cpu.kalman import FLOOR, log_odds
 from gramstream.kernels.subspaces import assign
 
 SPEED = 0.03  # radians a step that a new subspace may be turning at
@@ -145,7 +146,7 @@ class _Pool:
                 noises, counts = np.where(spare < 2, guesses, noises), np.maximum(counts, ranks)
             noises += FLOOR * np.maximum(typical, energies[:, -1] / counts)
             part = np.clip(counts / windows.sum(axis=1), 1e-6, 0.98)[:, None]
-            odds = log_odds(squares, noises[:, None], lengths, np.array(across))
+            odds = log_odds(squares, noises, lengths, float(across))
             odds = np.maximum(odds + np.log(part / (1 - part)), -50)
             lifts = np.logaddexp(0, odds)
             weights = np.exp(odds - lifts) * windows if steps else weights

@@ -37,17 +37,17 @@ def _squares(tile: Any, size: int, rows: Any, spans: bool, centred: Any, sums: A
 
 
 @kernel
-def _assign(X: Any, flats: Any, work: Any, results: Any) -> None:
-    tile, centred, sums = work
-    labels, distances, outliers, every = results
+def _assign(X: Any, table: Any, layout: Any, width: int, start: int, stop: int, out: Any) -> None:
+    work = np.empty((2 * X.shape[1] + 5, width + PADDING))
+    sums, tile, centred = work[:5], work[5 : 5 + X.shape[1]], work[5 + X.shape[1] :]
+    labels, distances, outliers, every = out
     square, least, nearest, near = sums[0], sums[2], sums[3], sums[4]
-    width = tile.shape[1] - PADDING
-    for left in range(0, len(X), width):
-        size = min(width, len(X) - left)
+    for left in range(start, stop, width):
+        size = min(width, stop - left)
         load_tile(X, left, size, tile)
-        for i in range(len(flats.layout)):
-            rows = flats.table[flats.layout[i, 0] : flats.layout[i, 1]]
-            _squares(tile, size, rows, flats.layout[i, 2] != 0, centred, sums)
+        for i in range(len(layout)):
+            rows = table[layout[i, 0] : layout[i, 1]]
+            _squares(tile, size, rows, layout[i, 2] != 0, centred, sums)
             if len(every):
                 column = every[left:, i]
                 for j in range(size):
@@ -70,11 +70,6 @@ def _assign(X: Any, flats: Any, work: Any, results: Any) -> None:
 
 def assign(X: np.ndarray, flats: Flats, *results: np.ndarray) -> None:
     """Fill labels, distances and outliers, or else all the distances; the rest are empty."""
-    dimension = X.shape[1]
-    width = tile_points(4 * dimension, 32)
-
-    def span(start: int, stop: int) -> None:
-        work = tuple(np.empty((n, width + PADDING)) for n in (dimension, dimension, 5))
-        _assign(X[start:stop], flats, work, tuple(result[start:stop] for result in results))
-
-    map_spans(span, len(X), len(X) * flats.table.size, width)
+    width = tile_points(4 * X.shape[1], 32)
+    work = len(X) * flats.table.size
+    map_spans(lambda i, j: _assign(X, *flats, width, i, j, results), len(X), work, width)

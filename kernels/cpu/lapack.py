@@ -63,7 +63,10 @@ dgeev = routine("dgeev")
 zgeev = routine("zgeev")
 potrf = routine("dpotrf", "zpotrf")
 posv = routine("dposv", "zposv")
-_gemm = routine("dgemm", "zgemm", "blas")
+syevd = routine("dsyevd")
+geqrf = routine("dgeqrf")
+ormqr = routine("dormqr")
+gemm = routine("dgemm", "zgemm", "blas")
 
 
 @inline
@@ -73,7 +76,7 @@ def times(a: Any, b: Any, adjoint: bool) -> Any:
     result, size = np.empty((rows, b.shape[1]), b.dtype), a.itemsize
     width = b.shape[1] * b.itemsize // size  # to a real ``a``, a complex column is two real ones
     if result.size:
-        _gemm(
+        gemm(
             NO, ADJOINT if adjoint else NO, width, rows, inner, a.dtype.type(1),
             b, b.strides[0] // size, a, a.strides[0] // size, a.dtype.type(0), result, width,
         )  # fmt: skip

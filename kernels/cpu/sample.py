@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,20 @@ SPANS = 8  # each has a table of buckets
 _row_key = inline(rowkeys.row_key)
 
 
+@kernel
+def _largest(values: Any) -> Any:
+    """Floats without their signs are ordered as their bits are, with NaN last."""
+    top: Any = 0
+    for i in range(len(values)):
+        top = max(top, np.float64(values[i]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
+    return np.int64(top).view(np.float64)
+
+
 def magnitude(X: np.ndarray) -> float:
     """Return the largest absolute value, or NaN."""
-    parts = map_spans(lambda i, j: (X[i:j].max(), -X[i:j].min()), len(X), X.nbytes)
-    return float(np.max(parts))
+    X = X.ravel("K") if X.flags.forc else X  # other layouts are copied, a span at a time
+    parts = map_spans(lambda i, j: _largest(X[i:j].ravel("K")), len(X), X.nbytes)
+    return math.nan if math.isnan(sum(parts)) else float(max(parts))
 
 
 @kernel
