@@ -31,7 +31,10 @@ def noise_level(geometry: Geometry, clock: Clock, values: np.ndarray) -> float:
         for delays in (2, most) if most > 4 else (most,):  # most clean data show it cheaply
             delayed = geometry.stacked(clock.columns(delays).parts)
             values = delayed.singular_values()
-            if len(values) < min(rows * delays, len(delayed)):  # noise would fill every direction
+            # Noise fills every direction, though the faintest of many may sink below round-off.
+            side = min(rows * delays, len(delayed))
+            sunk = len(values) > max(side / 2, 16) and values[-1] < 30 * delayed.cut
+            if len(values) < side and not sunk:
                 return 0.0
         rows, columns = rows * most, len(delayed)
     level, signal = 0.0, 0

@@ -94,3 +94,11 @@ def test_times_may_jitter_or_count_months(rng):
     y, t = np.cos(0.7 * np.arange(90)), np.arange(90)
     assert DMD().fit(y, times=t + rng.uniform(-0.1, 0.1, 90)).dt == pytest.approx(1, abs=0.003)
     assert DMD().fit(y, times=np.datetime64("2000-01") + t).dt == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_faint_noise_gives_no_modes(seed):
+    rng, t = np.random.default_rng(seed), np.arange(130)
+    x = sum(np.sin(angle * t + rng.uniform(0, 7)) for angle in (0.4, 1.1, 2.0))
+    x += 10.0 ** -(3 + seed % 4 / 2) * rng.standard_normal(130)
+    assert len(next(StreamingDMD(130).scan(x)).eigs) == 6
