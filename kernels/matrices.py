@@ -14,17 +14,16 @@ import numpy as np
 from gramstream.kernels import launch
 from gramstream.kernels.dtypes import double_type, sum_type
 from gramstream.kernels.places import (
-    HOST,
     Array,
     Place,
     as_array,
     as_out,
     as_stored,
     copy_of,
-    on_gpu,
     output,
     place_of,
 )
+from gramstream.kernels.points import finish, overlap
 from gramstream.kernels.ring import Rows
 
 
@@ -45,7 +44,7 @@ def gram_column(window: Any, x: Any, *, out: Any = None, stream: Any = None) -> 
         window, x, out, stream, window.shape[:1], sum_type(window.dtype, x.dtype)
     )
     _products(place, window, x[None], target[None])
-    return place.export(target) if out is None else out
+    return finish(place, target, out)
 
 
 def gram(window: Any, other: Any = None, *, out: Any = None, stream: Any = None) -> Any:
@@ -64,7 +63,7 @@ def gram(window: Any, other: Any = None, *, out: Any = None, stream: Any = None)
     shape, dtype = (len(window), len(other)), sum_type(window.dtype, other.dtype)
     place, target = _prepare(window, other, out, stream, shape, dtype)
     _products(place, window, other, target.T)
-    return place.export(target) if out is None else out
+    return finish(place, target, out)
 
 
 def gram_shift(gram: Any, column: Any = None, *, out: Any = None, stream: Any = None) -> Any:
@@ -96,7 +95,7 @@ def gram_shift(gram: Any, column: Any = None, *, out: Any = None, stream: Any = 
     )
     if isinstance(column, np.ndarray):
         column = launch.operand(place, np.array(column, dtype))  # it may be a view of gram
-    elif column.dtype != dtype or _overlap(column, target):
+    elif column.dtype != dtype or overlap(column, target):
         column = copy_of(place.put(column), dtype)
     if out is not None:
         place.copy(matrix, target)
@@ -116,12 +115,12 @@ def combine(weights: Any, window: Any, *, out: Any = None, stream: Any = None) -
     check_weights(weights, len(window))
     shape, dtype = (*weights.shape[:-1], window.shape[1]), double_type(weights.dtype, window.dtype)
     place, target = _prepare(window, weights, out, stream, shape, dtype)
-    if out is not None and (_overlap(target, window) or _overlap(target, weights)):
+    if out is not None and (overlap(target, window) or overlap(target, weights)):
         raise ValueError("out must not share memory with the inputs")
     as_rows = (None,) * (2 - weights.ndim)
-    rows = Rows.of(as_stored(place.put(window)))
-    launch.combine(place, _here(place, weights)[as_rows], rows, target[as_rows])
-    return place.export(target) if out is None else out
+    rows = Rows.of(_stored(place, window))
+    launch.combine(place, _stored(place, weights)[as_rows], rows, target[as_rows])
+    return finish(place, target, out)
 
 
 def check_weights(weights: Array, count: int) -> None:
@@ -141,32 +140,22 @@ def _prepare(
     large: Array, small: Array, out: Any, stream: Any, shape: tuple[int, ...], dtype: np.dtype
 ) -> tuple[Place, Array]:
     """Return the place of the work, and the array that takes its result."""
-    if isinstance(large, np.ndarray) and not isinstance(small, np.ndarray):
-        raise TypeError("the window is on the host and another argument on a GPU; move one")
     target = as_out(out)
-    on_host = isinstance(large, np.ndarray)
-    place = place_of(large, small, None if on_host else target, stream=stream)
+    if not isinstance(large, np.ndarray):
+        place = place_of(large, small, target, stream=stream)
+    elif isinstance(small, np.ndarray):
+        place = place_of(stream=stream)
+    else:
+        raise TypeError("the window is on the host and another argument on a GPU; move one")
     return place, output(place, target, shape, dtype)
 
 
-def _here(place: Place, array: Array) -> Array:
-    """Bind a device array to ``place``, so that conversions run on the right stream."""
-    return array if isinstance(array, np.ndarray) else array.on(place)
-
-
-def _overlap(a: Array, b: Array) -> bool:
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.may_share_memory(a, b)
-    return on_gpu(a) and on_gpu(b) and a.overlaps(b)
+def _stored(place: Place, array: Array) -> Array:
+    """Return ``array`` in a stored type; a device array is converted on ``place``'s stream."""
+    return as_stored(array if isinstance(array, np.ndarray) else array.on(place))
 
 
 def _products(place: Place, window: Array, other: Array, out: Array) -> None:
-    rows = Rows.of(as_stored(_here(place, window)))
-    if other is window:
-        vectors = rows
-    else:
-        other = as_stored(_here(place, other))
-        if place is HOST and len(other) == 1:
-            other = np.ascontiguousarray(other)
-        vectors = Rows.of(launch.operand(place, other))
+    rows = Rows.of(_stored(place, window))
+    vectors = rows if other is window else Rows.of(launch.operand(place, _stored(place, other)))
     launch.products(place, rows, vectors, out)

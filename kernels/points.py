@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import Any
 
@@ -19,13 +20,14 @@ def as_points(X: Any, outs: tuple[Any, ...] = (), stream: Any = None) -> tuple[P
         raise TypeError(f"X must be real, not {X.dtype}")
     targets = [as_out(out) for out in outs if out is not None]
     place = place_of(X, *([] if isinstance(X, np.ndarray) else targets), stream=stream)
-    if any(_overlap(target, X) for target in targets):
+    if any(overlap(target, X) for target in targets):
         raise ValueError("out must not share memory with X")
     single = X.dtype.kind == "f" and X.dtype.itemsize <= 4
     return place, as_stored(place.put(X), np.float32 if single else np.float64)
 
 
-def _overlap(a: Array, b: Array) -> bool:
+def overlap(a: Array, b: Array) -> bool:
+    """Tell whether two arrays, anywhere, may share memory."""
     if isinstance(a, np.ndarray) != isinstance(b, np.ndarray):
         return False
     return bool(np.may_share_memory(a, b) if isinstance(a, np.ndarray) else a.overlaps(b))
@@ -69,5 +71,10 @@ def finish(place: Place, target: Array, out: Any) -> Any:
 
 def run(place: Place, module: str, function: str, *args: Any) -> Any:
     """Call ``function`` of the back end of ``place``; those for CUDA take the queue first."""
-    call = getattr(importlib.import_module(f"gramstream.kernels.{place.name}.{module}"), function)
+    call = getattr(_back_end(place.name, module), function)
     return call(*args) if place is HOST else call(place, *args)
+
+
+@functools.cache
+def _back_end(name: str, module: str) -> Any:
+    return importlib.import_module(f"gramstream.kernels.{name}.{module}")

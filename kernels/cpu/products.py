@@ -1,232 +1,217 @@
-"""Inner products of rows with vectors: the pass behind every Gram column and matrix."""
+"""Inner products of rows with vectors: the pass behind every Gram column and matrix.
+
+A tile of each vector is *staged* in the type of the arithmetic, as one or two *planes* that take a
+real product each. A complex vector's are itself and its quarter turn, which give the real and the
+imaginary part. A 16-bit vector's are its low and high bytes, whose sums fit 32-bit lanes.
+"""
 
 from __future__ import annotations
 
 import functools
-import itertools
-import operator
 from typing import Any
 
 import numpy as np
 
+from gramstream.kernels.cpu import blas
 from gramstream.kernels.cpu.jit import inline, kernel
-from gramstream.kernels.cpu.simd import (
-    REGISTER_BITS,
-    copy_run,
-    lane_sum,
-    load,
-    multiply_add,
-    next_ticket,
-    prefetch,
-    zeros,
+from gramstream.kernels.cpu.registers import dots, run_at
+from gramstream.kernels.cpu.sharing import PARTIAL_BYTES, next_span, share_out, total
+from gramstream.kernels.cpu.tiles import (
+    CACHED_BYTES,
+    aligned,
+    has_contiguous_rows,
+    pack_buffer,
+    readable,
+    slots,
 )
-from gramstream.kernels.cpu.tiles import blas_reads, has_contiguous_rows, tile_width, tiles
+from gramstream.kernels.dtypes import double_type
 from gramstream.kernels.ring import Rows
-from gramstream.kernels.threads import MAX_SPANS, map_spans, on_threads, serial_blas, span_length
+from gramstream.kernels.threads import MAX_SPANS, span_length
 
-ROW_BYTES = 1 << 16  # of a tile for one or two vectors: long runs let the hardware prefetch
+ROW_BYTES = 1 << 13  # of a tile's row: long enough for the hardware to prefetch
+EXACT_RUN = 2048  # products of a 16-bit value and a byte that eight int32 lanes can hold
 SPAN_BYTES = 1 << 14  # of a row in one span, at least
-STAGED_BYTES = 1 << 15  # of a tile's vectors otherwise, so that they stay in cache
-BLAS_VECTORS = 48  # from here on BLAS wins; for 8-bit data, from eight times as many
-PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
 
 
 @inline
-def _load4(rows: Any, four: Any, j: int, staged: Any) -> Any:
-    return (
-        load(rows, four[0], j, staged),
-        load(rows, four[1], j, staged),
-        load(rows, four[2], j, staged),
-        load(rows, four[3], j, staged),
-    )
-
-
-@inline
-def _multiply_add4(sums: Any, four: Any, x: Any) -> Any:
-    return (
-        multiply_add(sums[0], four[0], x),
-        multiply_add(sums[1], four[1], x),
-        multiply_add(sums[2], four[2], x),
-        multiply_add(sums[3], four[3], x),
-    )
-
-
-@inline
-def _collect4(out: Any, v: int, i: int, sums: Any) -> None:
-    exact = out.dtype.type  # integer totals must not pass through float64
-    out[v, i] += exact(lane_sum(sums[0]))
-    out[v, i + 1] += exact(lane_sum(sums[1]))
-    out[v, i + 2] += exact(lane_sum(sums[2]))
-    out[v, i + 3] += exact(lane_sum(sums[3]))
-
-
-@inline
-def _slots4(first: int, count: int, i: int, capacity: int) -> Any:
-    """Return the slots of rows ``i`` to ``i + 3``; the last row stands in for missing ones."""
-    return (
-        (first + min(i, count - 1)) % capacity,
-        (first + min(i + 1, count - 1)) % capacity,
-        (first + min(i + 2, count - 1)) % capacity,
-        (first + min(i + 3, count - 1)) % capacity,
-    )
-
-
-@inline
-def _store(source: Any, arriving: Any, left: int, size: int) -> None:
-    """Copy a tile of the ``arriving`` vectors into their rows, where it then is in cache."""
-    vectors, first = source[0], source[1]
-    for v in range(len(arriving)):
-        slot = (first + v) % len(vectors)
-        copy_run(vectors, slot, arriving, v, left, max(min(size, arriving.shape[1] - left), 0))
-
-
-@inline
-def _stage(source: Any, left: int, size: int, staged: Any) -> None:
-    """Widen a tile of each vector, append its steps, weigh them, and append a quarter turn."""
-    vectors, first, count, steps, turn, weights = source
-    for v in range(count):
-        vector, target = vectors[(first + v) % len(vectors), left:], staged[v]
-        for j in range(size):
-            target[j] = vector[j]
-        if steps:
-            before, step = vectors[(first + v - 1) % len(vectors), left:], staged[count + v]
+def _stage(source: Any, weights: Any, left: int, size: int, planes: int, staged: Any) -> None:
+    """Stage a tile of each vector, which starts at column ``at``, and after them their steps."""
+    vectors, at, first, count, capacity = source
+    for v in range(len(staged) // planes):
+        slot = (first + v % count) % capacity
+        vector, before = run_at(vectors, slot, at), run_at(vectors, (slot - 1) % capacity, at)
+        target, second = run_at(staged, v * planes, 0), run_at(staged, (v + 1) * planes - 1, 0)
+        if isinstance(target[0], np.int16):
             for j in range(size):
-                step[j] = target[j] - before[j]
-    count *= 1 + steps
-    for v in range(count):
-        plain = staged[v]
-        if len(weights):
+                second[j] = vector[j] >> 8
             for j in range(size):
-                plain[j] *= weights[(left + j) >> turn]
-        if turn:
-            turned = staged[count + v]
-            for j in range(size // 2):
-                turned[2 * j], turned[2 * j + 1] = plain[2 * j + 1], -plain[2 * j]
+                target[j] = vector[j] & 255
+        else:
+            for j in range(size if v < count else 0):
+                target[j] = vector[j]
+            for j in range(0 if v < count else size):
+                target[j] = vector[j] * 1.0 - before[j]
+            for j in range(min(size, len(weights) - left)):
+                target[j] *= weights[np.uintp(left + j)]
+            if isinstance(target[0], complex):
+                for j in range(size):
+                    second[j] = complex(target[j].imag, -target[j].real)
 
 
 @inline
-def _add_tile(ring: Any, left: int, size: int, staged: Any, out: Any) -> None:
-    """Add the products of every row with the staged vectors to ``out``, eight sums at a time."""
-    rows, first, count = ring
-    lanes = REGISTER_BITS // 8 // staged.itemsize
-    whole = size - size % lanes
-    empty = (zeros(staged), zeros(staged), zeros(staged), zeros(staged))
+def _choose(staged: Any, size: int, count: int, planes: int, picks: Any) -> int:
+    """List in ``picks`` the planes of vectors and steps that need a product, and count them.
+
+    A vector's products are those of the one before plus those of its step. That is as precise as a
+    new product while the steps since the last new one are, together, shorter than the vector.
+    """
+    chosen, drift = 0, 0.0
+    for v in range(2 * count):
+        if 0 < v < count:
+            vector, step = run_at(staged, v * planes, 0), run_at(staged, (count + v) * planes, 0)
+            length = 0.0
+            for j in range(size):
+                length += (vector[j] * vector[j].conjugate()).real
+                drift += (step[j] * step[j].conjugate()).real
+            if drift < length:
+                continue
+            drift = 0.0
+        for plane in range(v * planes, (v + 1) * planes):
+            picks[chosen] = plane
+            chosen += 1
+    return chosen
+
+
+@inline
+def _keep(block: Any, planes: Any, i: int, sums: Any) -> int:
+    for v in range(len(block)):
+        for k in range(len(block[0])):
+            run_at(sums, planes[v], i)[k] = block[v][k]
+    return len(block)
+
+
+@inline
+def _multiply(
+    ring: Any, left: int, size: int, staged: Any, picks: Any, skip: int, sums: Any
+) -> None:
+    """Set ``sums[p, i]`` for each row ``i``, and each plane ``p`` in ``picks[skip * i:]``."""
+    rows, first, count, capacity = ring
+    ahead = slots(first, count, capacity, np.intp(0))
     for i in range(0, count, 4):
-        four = _slots4(first, count, i, len(rows))
-        ahead = _slots4(first, count, i + 4, len(rows))
-        for v in range(0, len(staged) - 1, 2):  # four rows by two vectors
-            a = b = empty
+        last = i + 4 >= count
+        four, ahead = ahead, slots(first, count, capacity, 0 if last else i + 4)
+        p, turn = skip * i, 0
+        while p < len(picks):
             # The next rows load while these are in use, unless memory is the limit anyway.
-            coming = ahead[v // 2 % 4] if len(staged) > 2 else four[0]
-            for j in range(0, whole, lanes):
-                prefetch(rows, coming, left + j)
-                values = _load4(rows, four, left + j, staged)
-                a = _multiply_add4(a, values, load(staged, v, j, staged))
-                b = _multiply_add4(b, values, load(staged, v + 1, j, staged))
-            _collect4(out, v, i, a)
-            _collect4(out, v + 1, i, b)
-        if len(staged) % 2 and i % 8 == 0:  # eight rows by the odd vector
-            a = b = empty
-            v = len(staged) - 1
-            for j in range(0, whole, lanes):
-                x = load(staged, v, j, staged)
-                a = _multiply_add4(a, _load4(rows, four, left + j, staged), x)
-                b = _multiply_add4(b, _load4(rows, ahead, left + j, staged), x)
-            _collect4(out, v, i, a)
-            _collect4(out, v, i + 4, b)
-        for j in range(whole, size):
-            for v in range(len(staged)):
-                for k in range(4):
-                    out[v, i + k] += out.dtype.type(rows[four[k], left + j] * staged[v, j])
+            coming = ((ahead[turn % 4],), left + last * size)
+            if len(picks) <= 2:
+                coming = ((four[0],), left)
+            turn += 1
+            if isinstance(staged[0, 0], np.int16):
+                pass  # its products need a spare register
+            elif len(picks) - p == 3 or len(picks) - p > 4:
+                three = picks[p], picks[p + 1], picks[p + 2]
+                p += _keep(dots(rows, four, left, staged, three, size, coming), three, i, sums)
+                continue
+            if len(picks) - p > 1:
+                two = picks[p], picks[p + 1]
+                p += _keep(dots(rows, four, left, staged, two, size, coming), two, i, sums)
+                continue
+            if i % 8 == 0 or skip:  # eight rows by the odd plane
+                one, eight = (picks[p],), four + slots(first, count, capacity, i + 4)
+                _keep(dots(rows, eight, left, staged, one, size, ((), left)), one, i, sums)
+            break
+
+
+@inline
+def _gather(sums: Any, picks: Any, planes: int, out: Any) -> None:
+    """Complete a tile's ``sums`` where `_choose` left them out, and add them to ``out``."""
+    chosen = 0
+    for p in range(len(sums)):
+        if picks[chosen] == p:
+            chosen += 1
+        else:
+            before, step = run_at(sums, p - planes, 0), run_at(sums, len(sums) // 2 + p, 0)
+            for i in range(out.shape[1]):
+                run_at(sums, p, 0)[i] = before[i] + step[i]
+    for v in range(len(out)):
+        low, high = run_at(sums, v * planes, 0), run_at(sums, (v + 1) * planes - 1, 0)
+        row = run_at(out, v, 0)
+        for i in range(out.shape[1]):
+            if isinstance(row[0], complex):
+                row[i] += complex(low[i], high[i])
+            else:  # integer totals must not pass through float64
+                row[i] += out.dtype.type(low[i] if planes == 1 else low[i] + 256 * high[i])
+
+
+@inline
+def _restore_offset(staged: Any, size: int, sums: Any) -> None:
+    """Add back the 32,768 that `dots` takes off each uint16 value."""
+    for p in range(len(staged)):
+        plane, row, whole = run_at(staged, p, 0), run_at(sums, p, 0), np.int32(0)
+        for j in range(size):
+            whole = np.int32(whole + plane[j])
+        for i in range(sums.shape[1]):
+            row[i] += 32768 * whole
 
 
 @kernel
-def _products(
-    ring: Any, source: Any, arriving: Any, plan: Any, kind: Any, tickets: Any, partials: Any
-) -> None:
+def _products(claims: Any, rings: Any, extras: Any, plan: Any, kind: Any, partials: Any) -> None:
     """Fill the spans' ``partials`` that no other thread has taken; ``kind`` has the staged type."""
-    span, tile, backwards = plan
-    staged = np.empty((partials.shape[1], tile), kind.dtype)
-    while True:
-        ticket = next_ticket(tickets)
-        if ticket >= len(partials):
-            break
-        part = len(partials) - 1 - ticket if backwards else ticket
-        stop = min((part + 1) * span, ring[0].shape[1])
+    (a, first, count), (b, start, new) = rings
+    (weights, arriving), (span, tile, planes, symmetric) = extras, plan
+    staged = aligned(partials.shape[1] * planes, tile, kind.dtype)
+    a_buffer, b_buffer = pack_buffer(a, tile), pack_buffer(b, tile)
+    sums = np.zeros((len(staged), count + 7), type(kind.dtype.type(0).real * 1))
+    picks, chosen = np.empty(len(staged), np.intp), len(staged)
+    for p in range(chosen):
+        picks[p] = p
+    part = next_span(claims, np.intp(-1))
+    while part >= 0:
+        out, stop = partials[part], min((part + 1) * span, a.shape[1])
         for left in range(part * span, stop, tile):
             size = min(tile, stop - left)
-            _store(source, arriving, left, size)
-            _stage(source, left, size, staged)
-            _add_tile(ring, left, size, staged, partials[part])
+            for v in range(len(arriving)):  # stored here, they are in cache for the products
+                source, target = run_at(arriving, v, left), run_at(b, (start + v) % len(b), left)
+                for j in range(min(size, arriving.shape[1] - left)):
+                    target[j] = source[j]
+            vectors, at = readable(b, left, size, b_buffer)
+            _stage((vectors, at, start, new, len(b)), weights, left, size, planes, staged)
+            if not isinstance(staged[0, 0], np.int16) and len(out) > new:
+                chosen = _choose(staged, size, new, planes, picks)
+            rows, at = readable(a, left, size, a_buffer)
+            ring, skip = (rows, first, count, len(a)), symmetric * planes
+            _multiply(ring, at, size, staged, picks[:chosen], skip, sums)
+            if isinstance(staged[0, 0], np.int16) and isinstance(a[0, 0], np.uint16):
+                _restore_offset(staged, size, sums)
+            _gather(sums, picks, planes, out)
+        for v in range(count * symmetric):
+            for i in range(v):
+                out[i, v] = out[v, i].conjugate()
+        part = next_span(claims, part)
 
 
-_UNWEIGHTED, _BYTES = np.empty(0), np.empty(0, np.int16)
-# Every other pass runs backwards, to start on what the last one left in cache. Sums are the same.
-_backwards = itertools.cycle((False, True))
+_UNWEIGHTED = np.empty(0)
 
 
-def _by_simd(
-    rows: Rows,
-    vectors: Rows,
-    out: np.ndarray,
-    steps: bool,
-    weights: np.ndarray,
-    arriving: Any,
-    work: float,
-    most: int,
-) -> None:
-    # Complex rows are read as real ones. Against x they give the real part of the product, and
-    # against x turned by a quarter, the imaginary part.
-    a, b, turn = rows.array, vectors.array, out.dtype.kind == "c"
-    if turn:
-        a, b = a.view(a.real.dtype), b.view(b.real.dtype)
-    kind = _BYTES if a.itemsize == b.itemsize == 1 and out.dtype.kind == "i" else _UNWEIGHTED
-    arriving = np.empty((0, 0), b.dtype) if arriving is None else arriving.view(b.dtype)
-    most = min(most, max(a.shape[1] * a.itemsize // SPAN_BYTES, 2))
-    count, span = len(out) * (1 + turn), span_length(a.shape[1], work, 256, most)
-    longest = ROW_BYTES // a.itemsize if count <= 2 else STAGED_BYTES // kind.itemsize
-    tile = -(-span // (-(-span // longest) * 32)) * 32  # equal tiles of whole registers
-    shape = max(-(-a.shape[1] // span), 1), count, -(-rows.length // 8) * 8
-    partials, tickets = np.zeros(shape, float if turn else out.dtype), np.zeros(1, np.int64)
-    ring, source = (a, *rows[1:]), (b, *vectors[1:], steps, turn, weights)
-    plan = span, tile, next(_backwards)
-    on_threads(
-        lambda: _products(ring, source, arriving, plan, kind, tickets, partials), len(partials)
-    )
-    sums = _total(partials)[:, : rows.length]
-    if turn:
-        out.real, out.imag = sums[: len(out)], sums[len(out) :]
-    else:
-        out[...] = sums
+@functools.lru_cache(256)
+def _plan(
+    types: tuple[np.dtype, np.dtype, np.dtype], shape: tuple[int, int], width: int, packed: int
+) -> tuple[Any, ...]:
+    """Return the span, tile and planes for sums of ``shape``, and an array of the staged type.
 
-
-def _blas_span(
-    rows: Rows, vectors: Rows, weights: np.ndarray, dtype: Any, start: int, stop: int
-) -> np.ndarray:
-    sums = np.zeros((vectors.length, rows.length), dtype)
-    real = dtype.kind != "c"
-    as_they_are = blas_reads(rows) and blas_reads(vectors) and not len(weights)
-    in_place = as_they_are and (real or (vectors.length == 1 and rows.array.dtype == dtype))
-    width = max(stop - start, 1) if in_place else tile_width(rows, vectors.length)
-    others = None if vectors is rows else tiles(vectors, start, stop, width)
-    with np.errstate(all="ignore"):
-        for left, tile in zip(itertools.count(start, width), tiles(rows, start, stop, width)):
-            other = tile if others is None else next(others)
-            if len(weights):
-                other = other * weights[left : left + tile.shape[1]]
-            product = other @ tile.T if real else (other.conj() @ tile.T).conj()
-            # A tile's sums of 16-bit products stay below 2**53, so integers come out exact.
-            sums += product.astype(dtype, copy=False)
-    return sums
-
-
-def _total(partials: Any) -> np.ndarray:
-    if len(partials) == 1:
-        return partials[0]
-    with np.errstate(all="ignore"):
-        if isinstance(partials, list):  # large matrices, which are not worth stacking
-            return functools.reduce(operator.iadd, partials)
-        return np.add.reduce(partials)
+    ``types`` are those of the rows, the vectors and the arithmetic. ``packed`` counts copied rows.
+    """
+    (a, b, sums), exact = types, types[2].kind == "i"
+    kind = np.empty(0, np.int16 if exact else sums)
+    planes = b.itemsize if exact else sums.itemsize // 8
+    count = shape[0] * planes
+    most = PARTIAL_BYTES // (shape[0] * shape[1] * sums.itemsize)
+    most = min(MAX_SPANS, most, max(width * a.itemsize // SPAN_BYTES, 2))
+    span = span_length(width, width * shape[1] * max(a.itemsize, count / 2) / 2, 256, most)
+    fitting = CACHED_BYTES // max(count * kind.itemsize, 2 * packed * a.itemsize)
+    tile = min(ROW_BYTES // a.itemsize, max(fitting // 64, 2 if count <= 2 else 4) * 64, span)
+    return span, min(tile, EXACT_RUN) if exact and a.itemsize > 1 else tile, planes, kind
 
 
 def products(
@@ -236,24 +221,17 @@ def products(
 
     ``arriving`` holds the vectors' values, if the same pass is to store them first.
     """
-    a, b = rows.array, vectors.array
+    a, b, width = rows.array, vectors.array, rows.array.shape[1]
     weights = _UNWEIGHTED if weights is None else weights
-    work = a.shape[1] * rows.length * max(a.itemsize, len(out) / 2) / 2
-    most = min(MAX_SPANS, PARTIAL_BYTES // out.nbytes)
-    if (
-        steps
-        or arriving is not None
-        or (
-            has_contiguous_rows(a)
-            and has_contiguous_rows(b)
-            and (a.dtype.kind == "c") == (b.dtype.kind == "c")
-            and vectors.length < BLAS_VECTORS * (8 if a.itemsize == b.itemsize == 1 else 1)
-        )
-    ):
-        _by_simd(rows, vectors, out, steps, weights, arriving, work, most)
-    else:
-        task = functools.partial(_blas_span, rows, vectors, weights, out.dtype)
-        # A span narrower than its sums is mostly overhead. Powers of two share out evenly.
-        most = min(most, 1 << (a.shape[1] // (2 * len(out)) or 1).bit_length() - 1)
-        with serial_blas:
-            out[...] = _total(map_spans(task, a.shape[1], work / 4, 256, most))
+    if not steps and arriving is None and blas.has_the_products(rows, vectors, out):
+        out[...] = total(blas.products(rows, vectors, weights, out))
+        return
+    types = a.dtype, b.dtype, double_type(out.dtype) if steps else out.dtype
+    packed = 0 if has_contiguous_rows(a) else len(a)
+    span, tile, planes, kind = _plan(types, out.shape, width, packed)
+    partials = np.zeros((-(-width // span) or 1, *out.shape), out.dtype)
+    rings = tuple(rows), tuple(vectors)
+    extras = weights, b[:0] if arriving is None else arriving
+    plan = span, tile, planes, vectors is rows and not steps
+    share_out(_products, (types, out.dtype), len(partials), rings, extras, plan, kind, partials)
+    out[...] = total(partials)

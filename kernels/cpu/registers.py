@@ -3,6 +3,7 @@
 The loop vectoriser neither holds such a block nor pairs short integer products at full width, so
 these loops spell their vectors out. They read rows of adjacent values, check no bounds, and take
 a complex value as two real ones. The lengths of their tuples fix the shape of the block.
+``ahead`` is a tuple of rows and a column, which need not exist, to prefetch from meanwhile.
 """
 
 from __future__ import annotations
@@ -42,6 +43,9 @@ class _Emitter:
         pointer = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
         real = getattr(array.dtype, "underlying_float", array.dtype)
         return builder.bitcast(pointer, self.context.get_value_type(real).as_pointer())
+
+    def addresses(self, array: Any, value: Any, rows: Any, column: Any) -> list[Any]:
+        return [self.address(array, value, row, column) for row in self.items(rows)]
 
     def at(self, pointer: Any, j: Any, lanes: int) -> Any:
         kind = ir.VectorType(pointer.type.pointee, lanes)
@@ -108,13 +112,25 @@ class _Emitter:
 
 
 @intrinsic
+def run_at(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return a pointer to ``array[row, column]``. Loops over it vectorise, whatever the layout."""
+    result = types.CPointer(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _Emitter(context, builder).address(array, *values)
+        return builder.bitcast(pointer, context.get_value_type(result))
+
+    return result(array, types.intp, types.intp), generate
+
+
+@intrinsic
 def dots(
     typing: Any, rows: Any, slots: Any, left: Any, staged: Any, picks: Any, size: Any, ahead: Any
 ) -> Any:
     """Return ``[v][i]``: ``staged[picks[v], :size] @ rows[slots[i], left:left + size]``.
 
     Floats in ``staged`` give float64 sums. int16 gives int64 sums, from eight int32 lanes that
-    must not overflow. The rows in ``ahead`` are prefetched, and need not exist.
+    must not overflow.
     """
     exact = staged.dtype == types.int16
     lane, total = (ir.IntType(16), _I32) if exact else (ir.DoubleType(), ir.DoubleType())
@@ -124,11 +140,9 @@ def dots(
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         emit = _Emitter(context, builder)
-        a, coming = (
-            [emit.address(rows, values[0], slot, values[2]) for slot in emit.items(values[k])]
-            for k in (1, 6)
-        )
-        b = [emit.address(staged, values[3], v, _I64(0)) for v in emit.items(values[4])]
+        a = emit.addresses(rows, values[0], values[1], values[2])
+        b = emit.addresses(staged, values[3], values[4], _I64(0))
+        coming = emit.addresses(rows, values[0], *emit.items(values[6]))
         zeros = ir.VectorType(total, 1)(None), ir.VectorType(total, lanes >> exact)(None)
         sums = [
             [[cgutils.alloca_once_value(builder, zero) for zero in zeros] for _ in a] for _ in b
@@ -162,12 +176,19 @@ STEP = 3 * REGISTER_BYTES // 8
 
 @intrinsic
 def add_multiples(
-    typing: Any, rows: Any, slots: Any, left: Any, weights: Any, sums: Any, size: Any, ahead: Any
+    typing: Any,
+    rows: Any,
+    slots: Any,
+    left: Any,
+    weights: Any,
+    sums: Any,
+    size: Any,
+    ahead: Any,
+    present: Any,
 ) -> Any:
     """Add ``weights @ rows[slots, left:left + size]`` to ``sums[:-1]``, widening each value once.
 
-    ``sums[-1]`` holds zeros, and stands in for a negative slot. ``ahead`` is a row and a column
-    for each slot, to prefetch from.
+    ``sums[-1]`` holds zeros, and stands in for all but the first ``present`` slots.
     """
     lanes = REGISTER_BYTES // 8
 
@@ -176,13 +197,11 @@ def add_multiples(
         count = builder.extract_value(
             context.make_array(weights)(context, builder, values[3]).shape, 0
         )
-        blank, a = emit.address(sums, values[4], count, zero), []
-        for slot in emit.items(values[1]):
-            row = emit.address(rows, values[0], slot, values[2])
-            missing = builder.icmp_signed("<", slot, zero)
-            a.append(builder.select(missing, builder.bitcast(blank, row.type), row))
-        later, column = emit.items(values[6])
-        coming = [emit.address(rows, values[0], slot, column) for slot in emit.items(later)]
+        a = emit.addresses(rows, values[0], values[1], values[2])
+        blank = builder.bitcast(emit.address(sums, values[4], count, zero), a[0].type)
+        for i, row in enumerate(a):
+            a[i] = builder.select(builder.icmp_signed("<", _I64(i), values[7]), row, blank)
+        coming = emit.addresses(rows, values[0], *emit.items(values[6]))
         in_a_line = 64 * 8 * _parts(rows) // rows.dtype.bitwidth
 
         def body(j: Any, whole: bool) -> None:
@@ -210,7 +229,7 @@ def add_multiples(
         emit.sweep(builder.mul(values[5], _I64(_parts(rows))), STEP, body)
         return context.get_dummy_value()
 
-    return types.none(rows, slots, types.intp, weights, sums, types.intp, ahead), generate
+    return types.none(rows, slots, types.intp, weights, sums, types.intp, ahead, present), generate
 
 
 @intrinsic

@@ -6,7 +6,10 @@ cache. It then helps the others. Every other pass runs backwards, to start on th
 
 from __future__ import annotations
 
+import functools
 import itertools
+import operator
+from collections.abc import Hashable
 from typing import Any
 
 import numba
@@ -16,17 +19,35 @@ from gramstream.kernels.cpu.jit import inline
 from gramstream.kernels.cpu.simd import next_ticket
 from gramstream.kernels.threads import on_threads
 
+PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
+
 _directions = itertools.cycle((1, -1))
+_compiled: dict[tuple[Any, Hashable], Any] = {}
 
 
-def share_out(function: Any, spans: int, *arguments: Any) -> None:
-    """Call the kernel ``function(claims, *arguments)`` on enough threads for ``spans`` spans."""
-    if spans == 1:
-        function((np.zeros(2, np.int64), 1, 1), *arguments)
+def share_out(function: Any, variant: Hashable, spans: int, *arguments: Any) -> None:
+    """Call the kernel ``function(claims, *arguments)`` on enough threads for ``spans`` spans.
+
+    It is compiled once a ``variant``, for arrays of any layout. The variant must therefore fix
+    everything else about the arguments' types.
+    """
+    threads = min(spans, numba.config.NUMBA_NUM_THREADS)
+    arguments = (np.zeros(spans + 1, np.int64), threads, next(_directions)), *arguments
+    if (compiled := _compiled.get((function, variant))) is None:
+        signature = tuple(_any_layout(numba.typeof(argument)) for argument in arguments)
+        compiled = _compiled[function, variant] = function.compile(signature)
+    if threads == 1:
+        compiled(*arguments)
     else:
-        threads = min(spans, numba.config.NUMBA_NUM_THREADS)
-        claims = np.zeros(spans + 1, np.int64), threads, next(_directions)
-        on_threads(lambda: function(claims, *arguments), threads)
+        on_threads(lambda: compiled(*arguments), threads)
+
+
+def _any_layout(kind: Any) -> Any:
+    if isinstance(kind, numba.types.BaseTuple):
+        return numba.types.Tuple([_any_layout(item) for item in kind])
+    if isinstance(kind, numba.types.Array):
+        return numba.types.Array(kind.dtype, kind.ndim, "A")
+    return kind
 
 
 @inline
@@ -42,3 +63,13 @@ def next_span(claims: Any, last: int) -> int:
         if not tickets[span] and not next_ticket(tickets[span:]):
             return span
     return -1
+
+
+def total(partials: Any) -> np.ndarray:
+    """Add the spans' sums in order. They are an array, or a list whose first item is changed."""
+    if len(partials) == 1:
+        return partials[0]
+    with np.errstate(all="ignore"):
+        if isinstance(partials, list):  # large matrices, which are not worth stacking
+            return functools.reduce(operator.iadd, partials)
+        return np.add.reduce(partials)

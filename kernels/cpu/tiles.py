@@ -1,17 +1,15 @@
-"""Tiles of columns: packed into rows for the SIMD loops, or in double precision for BLAS."""
+"""Tiles of a matrix, laid out for the loops in `gramstream.kernels.cpu.registers`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gramstream.kernels.cpu.jit import inline
-from gramstream.kernels.cpu.registers import transpose_block
-from gramstream.kernels.ring import Rows
+from gramstream.kernels.cpu.registers import run_at, transpose_block
 
-TILE_VALUES = 1 << 15  # a quarter of a megabyte, to stay in L2
+CACHED_BYTES = 1 << 18  # of a tile that is to stay in L2
 
 
 def has_contiguous_rows(array: np.ndarray) -> bool:
@@ -19,9 +17,17 @@ def has_contiguous_rows(array: np.ndarray) -> bool:
     return array.strides[1] == array.itemsize or array.shape[1] <= 1
 
 
-def packing(array: np.ndarray) -> np.ndarray | None:
-    """Return the ``columns`` for `readable`, or None if the SIMD loops need no copy."""
-    return None if has_contiguous_rows(array) else array.T
+@inline
+def slots(first: int, count: int, capacity: int, i: int) -> Any:
+    """Return the slots of a ring's rows ``i`` to ``i + 3``; the last stands in for missing ones."""
+    a, b, last = first + min(i, count - 1), first + min(i + 1, count - 1), first + count - 1
+    c, d = min(b + 1, last), min(b + 2, last)
+    return (
+        a - capacity * (a >= capacity),
+        b - capacity * (b >= capacity),
+        c - capacity * (c >= capacity),
+        d - capacity * (d >= capacity),
+    )
 
 
 @inline
@@ -35,48 +41,25 @@ def aligned(rows: int, columns: int, dtype: Any) -> Any:
 
 
 @inline
-def readable(array: Any, columns: Any, left: int, size: int, buffer: Any) -> Any:
+def pack_buffer(array: Any, width: int) -> Any:
+    """Return the ``buffer`` for `readable`, with spare rows for the last block to spill into."""
+    return aligned(len(array) + 15 if array.strides[1] != array.itemsize else 0, width, array.dtype)
+
+
+@inline
+def readable(array: Any, left: int, size: int, buffer: Any) -> Any:
     """Return a matrix with contiguous rows, and the column at which it holds the given tile."""
-    if columns is None:
+    if not len(buffer):
         return array, left
-    side, done, packed = 16 // columns.itemsize, 0, buffer[:]
-    if columns.strides[1] == columns.itemsize <= columns.strides[0]:
+    side, done = 16 // array.itemsize, 0
+    if array.strides[0] == array.itemsize <= array.strides[1]:
         # Blocks read past a column's end, so enough others must follow them.
-        done = max(min(size, len(columns) - left - side), 0) // (2 * side) * (2 * side)
+        done = max(min(size, array.shape[1] - left - side), 0) // (2 * side) * (2 * side)
+        columns = array.T
         for j in range(0, done, 2 * side):
             for i in range(0, len(array), side):
-                transpose_block(columns, left + j, i, packed, j)
+                transpose_block(columns, left + j, i, buffer, j)
     for j in range(done, size):
-        column = columns[left + j]
         for i in range(len(array)):
-            packed[i, np.uintp(j)] = column[i]
-    return packed, 0
-
-
-def blas_reads(rows: Rows) -> bool:
-    """Tell whether BLAS can read ``rows`` where they are."""
-    array = rows.array
-    unbroken = rows.first + rows.length <= len(array)
-    dense = min(array.strides) == array.itemsize
-    return unbroken and dense and array.dtype in (np.float64, np.complex128)
-
-
-def tile_width(rows: Rows, sums: int) -> int:
-    """Return the columns in a converted tile: enough to outweigh ``sums`` results a column."""
-    return max(TILE_VALUES // max(rows.length, 1), 256, 4 * sums)
-
-
-def tiles(rows: Rows, start: int, stop: int, width: int) -> Iterator[np.ndarray]:
-    """Yield the columns ``start:stop`` as float64 or complex128; each tile replaces the last."""
-    pieces, source = rows.pieces(), rows.array
-    if blas_reads(rows):
-        for left in range(start, stop, width):
-            yield pieces[0][1][:, left : min(left + width, stop)]
-        return
-    shape, dtype = (rows.length, min(width, stop - start)), np.result_type(source.dtype, float)
-    buffer = np.empty(shape, dtype, "C" if has_contiguous_rows(source) else "F")
-    for left in range(start, stop, width):
-        size = min(width, stop - left)
-        for positions, piece in pieces:
-            buffer[positions, :size] = piece[:, left : left + size]
-        yield buffer[:, :size]
+            run_at(buffer, i, j)[0] = array[i, np.uintp(left + j)]
+    return buffer, 0

@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gramstream import reference
-from gramstream.kernels import combine, gram, gram_column, gram_shift
+from gramstream.kernels import combine, gram, gram_column, gram_shift, launch
 from gramstream.kernels.dtypes import STORED
-from gramstream.kernels.places import as_array
+from gramstream.kernels.places import HOST, as_array
+from gramstream.kernels.ring import Rows
 
 
 def random(rng, shape, dtype):
@@ -181,7 +182,31 @@ def test_refusals(call, error, words):
         call()
 
 
-def test_16_bit_sums_stay_exact_past_float64(monkeypatch):
-    monkeypatch.setattr("gramstream.kernels.cpu.products.MAX_SPANS", 1)
-    X = np.full((1, 5_000_001), 65535, np.uint16)
-    assert_array_equal(gram_column(X, X[0]), [5_000_001 * 65535**2])
+@pytest.mark.parametrize(("dtype", "row", "x"), [("uint16", 0, 65535), ("int16", 32767, -1)])
+def test_16_bit_extremes_do_not_overflow_a_lane(dtype, row, x):
+    X = np.full((2, 70_001), [[row], [x]], dtype)
+    assert_array_equal(gram(X), reference.gram(X))
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float64"])
+def test_every_count_of_rows_and_the_blas_route(rng, dtype):
+    for n in *range(1, 19), 330:
+        X = random(rng, (n, 400 if n > 19 else 70), dtype)
+        assert_same(gram(X), reference.gram(X))
+        assert_same(gram(X, X[:7]), reference.gram(X, X[:7]))
+    X, weights = np.asfortranarray(random(rng, (40, 9001), dtype)), rng.random((70, 40))
+    assert_same(gram_column(X, X[0]), reference.gram_column(X, X[0]))
+    assert_same(combine(weights, X), reference.combine(weights, X))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_products_by_steps_keep_each_snapshots_precision(rng, dtype):
+    sizes = np.array([1, 1, 1, 1, 1e12, 1, 1, *0.6 ** np.arange(30), 0, 1, 1])
+    X = (random(rng, (2000,), dtype) + 1e-3 * random(rng, (len(sizes), 2000), dtype)) * sizes[
+        :, None
+    ]
+    out = np.empty((2 * len(X) - 2, len(X)), dtype)
+    launch.products(HOST, Rows.of(X), Rows(X, 1, len(X) - 1), out, steps=True)
+    vectors = np.vstack([X[1:], np.diff(X, axis=0)])
+    bound = 1e-14 * np.outer(*(np.linalg.norm(a, axis=1) for a in (vectors, X)))
+    assert (abs(out - reference.gram(X, vectors).T) <= bound).all()
