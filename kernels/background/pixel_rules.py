@@ -173,4 +173,4 @@ def interpolate(cells: Any, field: int, rows: Any, columns: Any) -> Any:
 def shown(level: Any, tone: Any) -> Any:
     """Return a level in the caller's units. ``tone`` is black, one level, and 0.5 to round."""
     value = tone[0] + tone[1] * greater(level, f32(0))
-    return value + (tone[2] if value > 0 else -tone[2])
+    return value + (tone[2] if value > f32(0) else -tone[2])

@@ -127,7 +127,8 @@ class Scene:
         """Set ``out``, an array like `frame`, to the model's picture of the last frame."""
         black, white = self.levels
         tone = black, (white - black) / 255, 0.0 if out.dtype.kind == "f" else 0.5
-        self.kernels.render(self.place, self.state, tone, out)
+        number = f32 if out.dtype == np.uint8 else float  # single precision is twice as fast
+        self.kernels.render(self.place, self.state, tuple(map(number, tone)), out)
 
     def foreground(self, out: Array) -> None:
         """Set ``out``, an array like `frame`, to the last frame under its mask, and else to 0."""

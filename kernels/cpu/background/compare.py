@@ -12,11 +12,18 @@ from gramstream.kernels.background.layout import State
 from gramstream.kernels.background.light_rules import slack_of
 from gramstream.kernels.background.pixel_rules import errors_at, rounded, weigh
 from gramstream.kernels.background.shadow_rules import is_darkened, mark_solid, shadow_limit
-from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool, repeat
+from gramstream.kernels.cpu.background.rows import (
+    bracket,
+    mix,
+    over_cell_rows,
+    pool,
+    repeat,
+    row_kernel,
+)
 from gramstream.kernels.cpu.jit import inline, kernel
 
 
-@kernel
+@row_kernel
 def _static_row(pixels: Any, plate: Any, y: int, exposure: Any, rows: Any, r: int) -> None:
     """Put the `errors_at` of row ``y`` in ``rows[r]``, from its second column on."""
     for x in range(plate.shape[2]):
@@ -24,7 +31,7 @@ def _static_row(pixels: Any, plate: Any, y: int, exposure: Any, rows: Any, r: in
         rows[r, 0, x + 1], rows[r, 1, x + 1], rows[r, 2, x + 1] = errors
 
 
-@kernel
+@row_kernel
 def _periodic_row(pixels: Any, plate: Any, y: int, light: Any, rows: Any, r: int) -> None:
     """Like `_static_row`, with gains between two stretched rows of cells."""
     ends, weight, exposure = light
@@ -46,7 +53,7 @@ def _edge(rows: Any, three: Any, x: int) -> Any:
     )
 
 
-@kernel
+@row_kernel
 def _weigh_row(rows: Any, three: Any, y: int, noise: Any, terms: Any, scale: Any, out: Any) -> None:
     """Set the evidence of row ``y`` from the errors of the ``three`` rows around it.
 
@@ -59,7 +66,7 @@ def _weigh_row(rows: Any, three: Any, y: int, noise: Any, terms: Any, scale: Any
         out[y, x] = weigh(errors, _edge(rows, three, x), usual, terms[0, x], (scale, terms[1, x]))
 
 
-@kernel
+@row_kernel
 def _keep_errors(rows: Any, three: Any, y: int, errors: Any) -> None:
     for x in range(errors.shape[2]):
         errors[0, y, x] = rounded(abs(rows[three[1], 0, x + 1]), 255)
@@ -73,7 +80,7 @@ def _compare(
 ) -> None:
     pixels, plate, noise, errors, evidence = images
     height, width = evidence.shape
-    cell, exposure, held = height // cells.shape[1], status[at.EXPOSURE], -1
+    cell, exposure, held = height // cells.shape[1], status[at.EXPOSURE], np.int64(-1)
     rows, ends = np.empty((3, 3, width + 2), np.float32), np.empty((2, 3, width), np.float32)
     terms, by_cell = np.empty((2, width), np.float32), np.empty((2, cells.shape[2]), np.float32)
     sums, gains = np.empty(width, np.uint16), cells[at.GAIN : at.GAIN + 3]
@@ -99,7 +106,12 @@ def _compare(
         if frames_due(status, i):
             _keep_errors(rows, three, y, errors)
         if ahead % cell == 0:
-            pool(evidence, i, 255, sums, cells[at.EVIDENCE, i])
+            pool(evidence, i, np.float32(255), sums, cells[at.EVIDENCE, i])
+
+
+@row_kernel
+def _mark_line(images: Any, cells: Any, exposure: Any, line: int) -> None:
+    mark_solid(images, cells, exposure, line)
 
 
 @kernel
@@ -116,7 +128,7 @@ def _mark(images: Any, cells: Any, status: Any) -> None:
         lines[i] = found
     for line in range(len(lines)):
         if lines[line]:
-            mark_solid(images, cells, exposure, line)
+            _mark_line(images, cells, exposure, line)
 
 
 def compare(place: Any, state: State, tests: tuple[Any, Any], periodic: bool) -> None:

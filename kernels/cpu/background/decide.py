@@ -10,7 +10,7 @@ from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.cell_rules import CONTEXT, bar_of
 from gramstream.kernels.background.layout import State
 from gramstream.kernels.background.pixel_rules import BOX, CLOSING, f32, head_start
-from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool
+from gramstream.kernels.cpu.background.rows import bracket, mix, over_cell_rows, pool, row_kernel
 from gramstream.kernels.cpu.jit import kernel
 
 SIDE = 2 * CLOSING + 1
@@ -35,7 +35,7 @@ def _set_bars(cells: Any) -> None:
             cells[at.BAR, i, j] = bar_of(around, cells[at.COVER, i, j])
 
 
-@kernel
+@row_kernel
 def _threshold_row(evidence: Any, y: int, sums: Any, bars: Any, weight: Any, ring: Any) -> bool:
     """Put row ``y`` of the rough mask in the ring, and tell whether any of it is set."""
     height, width = evidence.shape
@@ -58,7 +58,7 @@ def _threshold_row(evidence: Any, y: int, sums: Any, bars: Any, weight: Any, rin
     return found != 0
 
 
-@kernel
+@row_kernel
 def _sweep(ring: Any, line: Any, out: Any, row: int) -> None:
     """Set a row of ``out`` to 255 where a square over the ``SIDE`` rows of ``ring`` is all 0."""
     for x in range(ring.shape[1]):
@@ -77,7 +77,7 @@ def _sweep(ring: Any, line: Any, out: Any, row: int) -> None:
 def _decide(evidence: Any, cells: Any, mask: Any, start: int, stop: int) -> None:
     """Closing is two rounds of dilating and inverting, on a plane that is empty beyond its edge."""
     height, width = mask.shape
-    cell, held, field = height // cells.shape[1], -1, cells[at.BAR : at.BAR + 1]
+    cell, held, field = height // cells.shape[1], np.int64(-1), cells[at.BAR : at.BAR + 1]
     bars, sums = np.empty((2, 1, width), np.float32), np.empty(width + 2 * BOX, np.uint16)
     rough = np.zeros((SIDE, width + 4 * CLOSING), np.uint8)
     gaps = np.empty((SIDE, width + 2 * CLOSING), np.uint8)
@@ -100,7 +100,7 @@ def _decide(evidence: Any, cells: Any, mask: Any, start: int, stop: int) -> None
             else:
                 _sweep(gaps, line, mask, y - 2 * CLOSING)
     for i in range(start, stop):
-        pool(mask, i, 255, sums[:width], cells[at.COVER, i])
+        pool(mask, i, f32(255), sums[:width], cells[at.COVER, i])
 
 
 def decide(place: Any, state: State) -> None:

@@ -10,7 +10,7 @@ from gramstream.kernels.background import layout as at
 from gramstream.kernels.background.layout import State
 from gramstream.kernels.background.levels import Levels
 from gramstream.kernels.background.pixel_rules import f32, forecast, rounded, shown
-from gramstream.kernels.cpu.background.rows import bracket, mix
+from gramstream.kernels.cpu.background.rows import bracket, mix, row_kernel
 from gramstream.kernels.cpu.jit import kernel
 from gramstream.kernels.threads import map_spans
 
@@ -62,23 +62,42 @@ def emit(place: Any, state: State, frame: np.ndarray, kept: np.ndarray, out: np.
     )
 
 
+@row_kernel
+def _show_row(stored: Any, upper: Any, lower: Any, weight: Any, tone: Any, levels: Any) -> None:
+    for x in range(len(levels)):
+        levels[x] = shown(forecast(stored[x], mix(upper[x], lower[x], weight)), tone)
+
+
+@row_kernel
+def _interleave(planes: Any, start: int, out: Any) -> None:
+    """Set a flat row of pixels from its ``planes``, from their column ``start`` on."""
+    first, middle, last = planes[0, start:], planes[len(planes) // 2, start:], planes[-1, start:]
+    if len(planes) == 3:
+        for x in range(len(out) // 3):
+            out[3 * x], out[3 * x + 1], out[3 * x + 2] = first[x], middle[x], last[x]
+    else:
+        for x in range(len(out)):
+            out[x] = first[x]
+
+
 @kernel
 def _render(
     plate: Any, cells: Any, status: Any, tone: Any, out: Any, start: int, stop: int
 ) -> None:
     height, width, channels = out.shape
     down, across = int(status[at.SHIFT]), int(status[at.SHIFT + 1])
-    cell, held = plate.shape[1] // cells.shape[1], -1
-    ends, levels = np.empty((2, 3, plate.shape[2]), np.float32), np.empty(width, out.dtype)
+    cell, held, rim = plate.shape[1] // cells.shape[1], np.int64(-1), abs(across)
+    ends, rows = np.empty((2, 3, plate.shape[2]), np.float32), out.reshape(height, -1)
+    planes = np.empty((channels, width + 2 * rim), out.dtype)
     for y in range(start, stop):
         v = min(max(y - down, 0), height - 1)
-        held, weight = bracket(cells[at.GAIN : at.GAIN + 3], v, cell, held, ends)
+        held, weight = bracket(cells[at.GAIN : at.GAIN + channels], v, cell, held, ends)
         for c in range(channels):
-            stored, upper, lower = plate[c, v], ends[0, c], ends[1, c]
-            for x in range(width):
-                levels[x] = shown(forecast(stored[x], mix(upper[x], lower[x], weight)), tone)
-            for x in range(width):
-                out[y, x, c] = levels[np.uint64(min(max(x - across, 0), width - 1))]
+            levels = planes[c, rim : rim + width]
+            _show_row(plate[c, v], ends[0, c], ends[1, c], weight, tone, levels)
+            for x in range(rim):
+                planes[c, x], planes[c, rim + width + x] = levels[0], levels[-1]
+        _interleave(planes, rim - across, rows[y])
 
 
 def render(place: Any, state: State, tone: tuple[float, float, float], out: np.ndarray) -> None:

@@ -10,6 +10,7 @@ from gramstream.kernels.background import layout as at
 from gramstream.kernels.background import light_rules as rules
 from gramstream.kernels.background.layout import LANES, State
 from gramstream.kernels.background.pixel_rules import clip, f32
+from gramstream.kernels.cpu.background.rows import row_kernel
 from gramstream.kernels.cpu.jit import kernel
 from gramstream.kernels.cpu.simd import REGISTER_BITS, lane_sum, load, multiply_add, zeros
 from gramstream.kernels.threads import map_spans
@@ -38,7 +39,7 @@ def correlate(place: Any, state: State, newest: int, count: int) -> None:
     map_spans(lambda *span: _correlate(*arguments, *span), len(state.steps), work)
 
 
-@kernel
+@row_kernel
 def _clip_errors(steps: Any, model: Any, limit: Any, sums: Any) -> None:
     """Replace ``model`` by its errors, clipped at each lane's ``limit``.
 
@@ -97,7 +98,7 @@ def _fit(arrays: Any, matrices: Any, sizes: Any, start: int, stop: int) -> None:
                 cells[at.SWING + c, i, j] = rules.swing_of(kept)
 
 
-@kernel
+@row_kernel
 def _add(first: Any, second: Any, weight: Any, out: Any) -> None:
     for term in range(len(out)):
         for lane in range(LANES):

@@ -9,11 +9,11 @@ import numpy as np
 from gramstream.kernels.background import layout as at
 from gramstream.kernels.background import light_rules as rules
 from gramstream.kernels.background.layout import State
-from gramstream.kernels.cpu.background.rows import over_cell_rows, pool
+from gramstream.kernels.cpu.background.rows import over_cell_rows, pool, row_kernel
 from gramstream.kernels.cpu.jit import kernel
 
 
-@kernel
+@row_kernel
 def _split_rows(frame: Any, pixels: Any, status: Any, start: int, stop: int) -> None:
     height, width, channels = frame.shape
     down, across, padded = int(status[at.SHIFT]), int(status[at.SHIFT + 1]), pixels.shape[2]
@@ -34,13 +34,13 @@ def _split_rows(frame: Any, pixels: Any, status: Any, start: int, stop: int) -> 
                 pixels[c, y, x] = pixels[c, y, last - 1]
 
 
-@kernel
+@row_kernel
 def _observe_row(cells: Any, window: Any, table: Any, slot: int, i: int) -> None:
     for j in range(cells.shape[2]):
         rules.observe_cell(cells, window, table, max(slot, 0), max(i, 0), j)
 
 
-@kernel
+@row_kernel
 def _light_row(cells: Any, modes: Any, waves: Any, table: Any, i: int, counts: Any) -> None:
     for j in range(cells.shape[2]):
         counts[rules.light_cell(cells, modes, waves, table, max(i, 0), j)] += 1
@@ -55,7 +55,7 @@ def _load(frame: Any, arrays: Any, waves: Any, slot: int, start: int, stop: int)
     for i in range(start, stop):
         _split_rows(frame, pixels, status, i * cell, (i + 1) * cell)
         for c in range(3):
-            pool(pixels[c], i, 1, sums, cells[at.MEAN + c, i])
+            pool(pixels[c], i, np.float32(1), sums, cells[at.MEAN + c, i])
         if slot >= 0:
             _observe_row(cells, window, table, slot, i)
         _light_row(cells, modes, waves, table, i, counts)

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 
 from gramstream.kernels.background.pixel_rules import between, f32
-from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.jit import inline
 from gramstream.kernels.threads import map_spans
+
+
+def row_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a loop that kernels call. It allocates nothing, and so counts no references.
+
+    Those counts are atomic and shared among threads, and the rule for one cell would take a dozen.
+    """
+    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}, "_nrt": False}
+    return numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 def over_cell_rows(state: Any, work: int, function: Any, *args: Any) -> list[Any]:
@@ -20,7 +30,7 @@ def over_cell_rows(state: Any, work: int, function: Any, *args: Any) -> list[Any
     return map_spans(lambda *span: function(*args, *span), rows, work, most=most)
 
 
-@kernel
+@row_kernel
 def stretch(values: Any, out: Any) -> None:
     """Interpolate a row of cells to a row of pixels, linearly between the cells' centres."""
     cell = len(out) // len(values)
@@ -36,7 +46,7 @@ def stretch(values: Any, out: Any) -> None:
                 )
 
 
-@kernel
+@row_kernel
 def repeat(values: Any, out: Any) -> None:
     """Give each pixel of a row its cell's value."""
     cell = len(out) // len(values)
@@ -47,7 +57,7 @@ def repeat(values: Any, out: Any) -> None:
                 out[np.uint64(part + j * cell + k)] = value
 
 
-@kernel
+@row_kernel
 def bracket(fields: Any, y: int, cell: int, held: int, ends: Any) -> Any:
     """Stretch the cell rows above and below pixel row ``y`` into ``ends``, ``(2, fields, W)``.
 
@@ -71,8 +81,8 @@ def mix(upper: Any, lower: Any, weight: Any) -> Any:
     return upper + weight * (lower - upper)
 
 
-@kernel
-def pool(plane: Any, i: int, unit: int, sums: Any, out: Any) -> None:
+@row_kernel
+def pool(plane: Any, i: int, unit: Any, sums: Any, out: Any) -> None:
     """Set ``out`` to the means of cell row ``i`` of a uint8 plane, over ``unit``.
 
     ``sums`` is uint16 scratch, as long as a row.
@@ -96,4 +106,4 @@ def pool(plane: Any, i: int, unit: int, sums: Any, out: Any) -> None:
                 quad = np.int32(quad + sums[np.uint64(part + j * cell + k)])
             out[j] += f32(quad)
     for j in range(len(out)):
-        out[j] /= f32(unit * cell * cell)
+        out[j] /= unit * f32(cell * cell)
