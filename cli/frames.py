@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -10,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 #: Frames that are decoded ahead of their use: as many as fit in these bytes, within these bounds.
 AHEAD_BYTES, AHEAD_LEAST, AHEAD_MOST = 1 << 24, 4, 64
+Item: TypeAlias = tuple[int, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -25,19 +28,11 @@ class Frames:
 
     count: int | None  # as the file declares it
     rate: float | None  # frames a second; a folder has none
-    _read: Callable[[], Generator[tuple[int, np.ndarray], None, None]]
+    #: Yields each frame with the count missing before it, by timestamps or file numbers.
+    with_gaps: Callable[[], Iterator[Item]]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (frame for _, frame in self.with_gaps())
-
-    def with_gaps(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield each frame with the count missing before it, by timestamps or file numbers."""
-        with closing(self._read()) as frames, ThreadPoolExecutor(1, "gramstream-read") as reader:
-            coming = deque([reader.submit(next, frames, None)])
-            while (item := coming.popleft().result()) is not None:
-                ahead = min(max(AHEAD_BYTES // item[1].nbytes, AHEAD_LEAST), AHEAD_MOST)
-                coming.extend(reader.submit(next, frames, None) for _ in range(ahead - len(coming)))
-                yield item
 
 
 def open_frames(path: Path, colour: bool) -> Frames:
@@ -50,6 +45,19 @@ def open_frames(path: Path, colour: bool) -> Frames:
     with _open_video(path) as container:
         count, rate = container.streams.video[0].frames, _frame_rate(container)
     return Frames(count or None, rate, lambda: _read_video(path, colour, rate or 25))
+
+
+def _ahead(jobs: Iterator[Callable[[], Item | None]], threads: int) -> Iterator[Item]:
+    """Yield the jobs' results up to the first None, while other threads do the next jobs."""
+    pool = ThreadPoolExecutor(threads, "gramstream-read")
+    try:
+        coming = deque(map(pool.submit, itertools.islice(jobs, AHEAD_LEAST)))
+        while coming and (item := coming.popleft().result()) is not None:
+            ahead = min(max(AHEAD_BYTES // item[1].nbytes, AHEAD_LEAST), AHEAD_MOST)
+            coming.extend(map(pool.submit, itertools.islice(jobs, max(ahead - len(coming), 0))))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _images_in(folder: Path) -> list[Path]:
@@ -78,21 +86,26 @@ def _missing_files(files: list[Path]) -> list[int]:
     return [0] * len(files)
 
 
-def _read_images(files: list[Path], colour: bool) -> Generator[tuple[int, np.ndarray], None, None]:
-    from PIL import Image, ImageOps
-
-    shape = None
-    for missing, file in zip(_missing_files(files), files, strict=True):
-        try:
-            with Image.open(file) as stored:
-                image = ImageOps.exif_transpose(stored)
-                deep = image.mode[0] in "IF"  # Pillow would clip these to 8 bits
-                frame = np.asarray(image if deep else image.convert("RGB" if colour else "L"))
-        except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            raise ValueError(f"cannot read {file}: {error}") from error
+def _read_images(files: list[Path], colour: bool) -> Iterator[Item]:
+    pairs = zip(_missing_files(files), files, strict=True)
+    jobs, shape = (functools.partial(_read_image, *pair, colour) for pair in pairs), None
+    for file, (missing, frame) in zip(files, _ahead(jobs, os.cpu_count() or 1), strict=True):
         if frame.shape != (shape := shape or frame.shape):
             raise ValueError(f"the frame size changed from {shape} to {frame.shape} at {file}")
-        yield missing, np.dstack([frame] * 3) if deep and colour else frame
+        yield missing, frame
+
+
+def _read_image(missing: int, file: Path, colour: bool) -> Item:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(file) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            deep = image.mode[0] in "IF"  # Pillow would clip these to 8 bits
+            frame = np.asarray(image if deep else image.convert("RGB" if colour else "L"))
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"cannot read {file}: {error}") from error
+    return missing, np.dstack([frame] * 3) if deep and colour else frame
 
 
 @contextmanager
@@ -120,9 +133,12 @@ def _frame_rate(container: Any) -> float | None:
     return rates[0] if rates else None
 
 
-def _read_video(
-    path: Path, colour: bool, rate: float
-) -> Generator[tuple[int, np.ndarray], None, None]:
+def _read_video(path: Path, colour: bool, rate: float) -> Iterator[Item]:
+    with closing(_decode(path, colour, rate)) as frames:
+        yield from _ahead(itertools.repeat(functools.partial(next, frames, None)), 1)
+
+
+def _decode(path: Path, colour: bool, rate: float) -> Generator[Item, None, None]:
     import av
     from av.video.reformatter import VideoReformatter
 

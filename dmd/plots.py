@@ -85,7 +85,7 @@ def plot_modes(
             ax.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation_stage="data")
             ax.set(xticks=[], yticks=[])
         else:
-            ax.plot(mode, marker="o" if len(mode) < 30 else None)
+            ax.plot(*_outline(mode), marker="o" if len(mode) < 30 else None)
         title = f"frequency {fit.frequency[index]:.3g}\ngrowth {fit.growth_rate[index]:.2g}"
         ax.set_title(title, fontsize="medium")
     return figure
@@ -101,6 +101,16 @@ def plot_tracks(
     ax.plot(tracks.time, getattr(tracks, value)[:, : integer(count, "count")], ".-", markersize=2)
     ax.set(xlabel="Time", ylabel=value.replace("_", " ").capitalize(), title="Tracks")
     return ax
+
+
+def _outline(curve: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points of a curve. Of a long one only its extremes show, and draw far faster."""
+    step = len(curve) // 1000
+    if step < 4:
+        return np.arange(len(curve)), curve
+    starts, values = np.arange(0, len(curve), step), np.ma.filled(curve, np.nan)
+    extremes = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    return starts.repeat(2), np.column_stack(extremes).ravel()
 
 
 def _distinct(fit: Results) -> np.ndarray:

@@ -4,11 +4,15 @@ Each writes the kinds of file that its command writes, and imports only what it 
 """
 
 import sys
+from pathlib import Path
 
 
 def frames(path, grey=False):
     import cv2
 
+    if not path.endswith(".mp4"):
+        yield from (cv2.imread(str(file), int(not grey)) for file in sorted(Path(path).iterdir()))
+        return
     capture = cv2.VideoCapture(path)
     while (frame := capture.read()[1]) is not None:
         yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if grey else frame

@@ -143,6 +143,27 @@ def test_bad_files_are_named(tmp_path, frames, capsys):
     assert not list(tmp_path.glob("*_dmd.*"))
 
 
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [
+        (["--help"], "numpy"),
+        (["dmd", "a.npy"], "av scipy.io sklearn matplotlib.pyplot"),
+        (["shots", "a.mp4"], "matplotlib PIL sklearn"),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(tmp_path, frames, python, arguments, unused):
+    write_video(tmp_path / "a.mp4", frames)
+    np.save("a.npy", frames.reshape(24, -1).T)
+    source = f"""
+        import atexit, sys
+        from gramstream.cli.main import main
+        atexit.register(lambda: print(*sys.modules))
+        sys.argv[1:] = {arguments}
+        sys.exit(main())
+    """
+    assert not set(python(source).splitlines()[-1].split()) & set(unused.split())
+
+
 def test_the_demo_finds_its_scenes_frequencies(capsys):
     assert main(["demo", "--device", "cpu"]) == 0
     assert "found 2.000 and 5.500 Hz" in capsys.readouterr().out

@@ -30,3 +30,12 @@ def test_empty_results_draw_empty_plots():
     fit = DMD().fit(np.zeros((4, 5)))
     assert not len(plots.plot_spectrum(fit, Figure().subplots()).lines[0].get_xdata())
     assert not plots.plot_modes(fit, figure=Figure()).axes
+
+
+def test_a_long_curve_keeps_its_extremes():
+    shape = np.sin(0.01 * np.arange(50_001))
+    shape[[777, -1]] = 9, -7
+    fit = DMD().fit(np.outer(shape, 0.9 ** np.arange(4)))
+    drawn, mode = plots.plot_modes(fit).axes[0].lines[0].get_ydata(), fit.modes.real
+    assert len(drawn) < 2100
+    assert (drawn.min(), drawn.max()) == (mode.min(), mode.max())
