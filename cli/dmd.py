@@ -123,7 +123,10 @@ def run(args: argparse.Namespace) -> None:
 def _open_frames(args: argparse.Namespace) -> tuple[Any, int | None, float]:
     if args.key is not None or args.time_axis is not None:
         raise ValueError("--key and --time-axis are for .npy, .npz and .mat files")
-    frames = open_frames(args.input, args.colour)
+    try:
+        frames = open_frames(args.input, args.colour)
+    except ValueError as error:
+        raise ValueError(f"{error}; arrays are read from {', '.join(ARRAY_SUFFIXES)}") from error
     return frames, frames.count, 1 / (frames.rate or 1)
 
 

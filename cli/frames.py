@@ -116,6 +116,8 @@ def _open_video(path: Path) -> Iterator[Any]:
         with av.open(str(path.resolve()), metadata_errors="replace") as container:
             if not container.streams.video:
                 raise ValueError(f"{path} holds no video")
+            if container.format.name == "tty":  # FFmpeg would film the text as it scrolls by
+                raise ValueError(f"cannot read {path} as a video: it is text")
             yield container
     except av.FFmpegError as error:
         raise ValueError(f"cannot read {path} as a video: {error.strerror}") from error

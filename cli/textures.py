@@ -47,9 +47,12 @@ def run(args: argparse.Namespace) -> None:
 def _write_video(frames: Frames, path: Path, args: argparse.Namespace) -> str:
     segmenter = TextureSegmenter(args.textures, memory=args.memory, device=args.device)
     count = most = 0
-    with video_writer(path, frames.rate) as write, progress(frames, frames.count) as bar:
+    with (
+        video_writer(path, frames.rate, draw=overlay) as write,
+        progress(frames, frames.count) as bar,
+    ):
         for frame in bar:
-            write(overlay(frame, segmenter.apply(frame)))
+            write(frame, segmenter.apply(frame))
             count, most = count + 1, max(most, segmenter.n_textures_)
     return f"frames: {count}; most textures at once: {most}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,16 +15,21 @@ import numpy as np
 from gramstream.kernels.files import replacing
 
 SUFFIXES = (".mp4", ".mkv", ".mov", ".avi")
+BEHIND = 3  # frames that may wait for the encoder
 
 
 @contextmanager
 def video_writer(
-    path: Path, rate: float | None, lossless: bool = False
+    path: Path,
+    rate: float | None,
+    lossless: bool = False,
+    draw: Callable[..., np.ndarray] | None = None,
 ) -> Iterator[Callable[..., None]]:
     """Yield a function that takes a frame, and encodes it as H.264 meanwhile.
 
-    A frame is one or more grey or RGB uint8 panels, from left to right.
-    If an error follows some frames, those stay playable. If it comes first, no file is touched.
+    A frame is one or more grey or RGB uint8 panels from left to right, or else the arguments of
+    ``draw``; they must not change afterwards. If an error follows some frames, those stay
+    playable. If it comes first, no file is touched.
     """
     import av
     from av.video.reformatter import VideoReformatter
@@ -31,36 +37,36 @@ def video_writer(
     if path.suffix.lower() not in SUFFIXES:
         raise ValueError(f"the output {path} must end in one of {', '.join(SUFFIXES)}")
     failure: BaseException | None = None
-    last: Future[None] | None = None
+    pending: deque[Future[None]] = deque()
     with replacing(path) as temporary, av.open(str(temporary), "w") as container:
         stream: Any = container.add_stream("libx264", Fraction(rate or 25).limit_denominator(1001))
         stream.options = {"preset": "ultrafast", "crf": "0" if lossless else "18"}
-
         reformat = VideoReformatter().reformat
 
-        def encode(frame: av.VideoFrame) -> None:
+        def encode(*parts: np.ndarray) -> None:
+            frame = _joined([draw(*parts)] if draw else parts)
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = frame.height, frame.width
+                # Half-size chroma plays everywhere, but needs even sizes.
+                stream.pix_fmt = "yuv444p" if (frame.height | frame.width) & 1 else "yuv420p"
             frame = reformat(frame, format=stream.pix_fmt, interpolation="POINT")
             container.mux(stream.encode(frame))
 
-        def write(*panels: np.ndarray) -> None:
-            nonlocal last
-            frame = _joined(panels)
-            if last is None:
-                stream.height, stream.width = frame.height, frame.width
-                # Half-size chroma plays everywhere, but needs even sizes.
-                stream.pix_fmt = "yuv444p" if (stream.height | stream.width) & 1 else "yuv420p"
-            else:
-                last.result()
-            last = encoder.submit(encode, frame)
+        def write(*parts: np.ndarray) -> None:
+            if len(pending) == BEHIND:
+                pending[0].result()
+                pending.popleft()
+            pending.append(encoder.submit(encode, *parts))
 
         with ThreadPoolExecutor(1, "gramstream-write") as encoder:
             try:
                 yield write
             except BaseException as error:
                 failure = error
-        if last is None:
+        if not pending:
             raise failure or ValueError(f"there are no frames to write to {path}")
-        last.result()
+        for job in pending:
+            job.result()
         container.mux(stream.encode())
     if failure is not None:
         raise failure

@@ -132,6 +132,9 @@ def test_bad_files_are_named(tmp_path, frames, capsys):
     for name in "text.npy", "text.npz", "text.mat", "text.mp4":
         (tmp_path / name).write_text("not data")
         assert f"cannot read {name}" in refusal(capsys, name)
+    for name in "table.txt", "table.csv":
+        np.savetxt(name, frames.reshape(-1, 3), delimiter=",")
+        assert "arrays are read from .npy" in refusal(capsys, name)
     assert "--key: u (4, 4), v (4, 4)" in refusal(capsys, "two.npz")
     assert "no numeric array 'w'" in refusal(capsys, "two.npz", "--key", "w")
     assert "overwrite the input" in refusal(capsys, "two.npz", "-o", "two.npz")

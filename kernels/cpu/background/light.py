@@ -12,7 +12,7 @@ from gramstream.kernels.background.layout import LANES, State
 from gramstream.kernels.background.pixel_rules import clip, f32
 from gramstream.kernels.cpu.background.rows import row_kernel
 from gramstream.kernels.cpu.jit import kernel
-from gramstream.kernels.cpu.simd import REGISTER_BITS, lane_sum, load, multiply_add, zeros
+from gramstream.kernels.cpu.registers import dots
 from gramstream.kernels.threads import map_spans
 
 
@@ -25,12 +25,12 @@ def _correlate(steps: Any, lagged: Any, newest: int, count: int, start: int, sto
                 ring[slot, lane] = rules.clipped(steps[tile, slot, lane])
         for age in range(count):
             slot = (newest - age) % window
-            for lag in range(window - age):
-                old, total = slot - lag + (window if lag > slot else 0), zeros(ring)
-                for lane in range(0, LANES, REGISTER_BITS // 16):
-                    pair = load(ring, slot, lane, ring), load(ring, old, lane, ring)
-                    total = multiply_add(total, pair[0], pair[1])
-                lagged[tile, slot, lag] = lane_sum(total)
+            for lag in range(0, window - age, 4):
+                old = slot - lag + window
+                four = old % window, (old - 1) % window, (old - 2) % window, (old - 3) % window
+                sums = dots(ring, four, 0, ring, (slot,), LANES, ())[0]
+                for k in range(min(4, window - age - lag)):
+                    lagged[tile, slot, lag + k] = sums[k]
 
 
 def correlate(place: Any, state: State, newest: int, count: int) -> None:
