@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import os
 import re
 from collections import deque
@@ -145,6 +146,7 @@ def _decode(path: Path, colour: bool, rate: float) -> Generator[Item, None, None
     from av.video.reformatter import VideoReformatter
 
     count, end, last, reformatter = 0, 0.0, None, VideoReformatter()
+    newest = latest = -math.inf  # the times of packets, and of frames
     with _open_video(path) as container:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"  # by default only slices share threads, and most files have one
@@ -156,17 +158,18 @@ def _decode(path: Path, colour: bool, rate: float) -> Generator[Item, None, None
                     continue
                 if packet.is_corrupt:
                     raise ValueError(f"{path} is truncated or damaged after {count} frames")
+                if packet.pts is not None and packet.size and not packet.is_discard:
+                    newest = max(newest, float(packet.pts * packet.time_base))
                 for frame in packet.decode():
-                    deep = frame.format.components[0].bits > 8
-                    layout = (("gray", "gray16le"), ("rgb24", "rgb48le"))[colour][deep]
-                    pixels = reformatter.reformat(frame, format=layout).to_ndarray()
                     steps = 1 if None in (last, frame.time) else round((frame.time - last) * rate)
-                    upright = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
-                    yield max(steps - 1, 0), upright
+                    yield max(steps - 1, 0), _upright(frame, reformatter, colour)
                     count, last = count + 1, frame.time
+                    latest = max(latest, math.inf if last is None else last)
         except av.FFmpegError as error:
             message = f"{path} is truncated or damaged after {count} frames: {error.strerror}"
             raise ValueError(message) from error
+        if newest > latest + 0.75 / rate:  # PyAV drops an error among the threads' last frames
+            raise ValueError(f"{path} is truncated or damaged after {count} frames")
         # A file cut between packets decodes cleanly, but ends before its header says.
         declared = max(
             (container.duration or 0) / av.time_base,
@@ -175,3 +178,10 @@ def _decode(path: Path, colour: bool, rate: float) -> Generator[Item, None, None
         complete = 0 < stream.frames <= count
         if not count or (not complete and 0 < end < declared - max(3 / rate, 0.02 * declared)):
             raise ValueError(f"{path} is truncated: it ends after {count} frames")
+
+
+def _upright(frame: Any, reformatter: Any, colour: bool) -> np.ndarray:
+    deep = frame.format.components[0].bits > 8
+    layout = (("gray", "gray16le"), ("rgb24", "rgb48le"))[colour][deep]
+    pixels = reformatter.reformat(frame, format=layout).to_ndarray()
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))

@@ -125,6 +125,26 @@ def test_a_truncated_video_is_refused(tmp_path, rng, capsys, suffix):
     assert [file.name for file in tmp_path.iterdir()] == [path.name]
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.ts", "mpeg2video"), ("a.avi", "mpeg4"), ("a.avi", "libx264")],
+)
+def test_reordered_frames_all_arrive_or_the_damage_is_named(tmp_path, frames, name, codec):
+    with av.open(name, "w") as container:
+        stream = container.add_stream(codec, 25, {"bf": "2"}, width=32, height=32)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+        container.mux(stream.encode())
+    assert len(list(open_frames(path := tmp_path / name, False))) == 24
+    if name == "a.mp4":
+        with av.open(name) as container:
+            starts, whole = [p.pos for p in container.demux() if p.size], path.read_bytes()
+        for start in starts[-3:]:
+            path.write_bytes(whole[:start] + b"\xff" * 4 + whole[start + 4 :])
+            with pytest.raises(ValueError, match="damaged"):
+                list(open_frames(path, False))
+
+
 def test_bad_files_are_named(tmp_path, frames, capsys):
     np.savez("two.npz", u=np.eye(4), v=np.eye(4))
     np.save("frames.npy", frames)
