@@ -135,7 +135,8 @@ def test_reordered_frames_all_arrive_or_the_damage_is_named(tmp_path, frames, na
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())
-    assert len(list(open_frames(path := tmp_path / name, False))) == 24
+    path = tmp_path / name
+    assert len(list(open_frames(path, False))) == 24
     if name == "a.mp4":
         with av.open(name) as container:
             starts, whole = [p.pos for p in container.demux() if p.size], path.read_bytes()
