@@ -9,13 +9,15 @@ import numpy as np
 
 from gramstream.gpca.base import StreamingEstimator, not_fitted
 from gramstream.gpca.switching import simulation
+from gramstream.gpca.switching.backlog import MAX_BLOCK, Backlog
 from gramstream.gpca.switching.orders import Problem
-from gramstream.gpca.switching.signals import Signals, Terms, trajectories
-from gramstream.gpca.switching.stream import Stream, advance, descend
-from gramstream.gpca.switching.system import System, excitation, fit_system
+from gramstream.gpca.switching.results import described, excitation, filled
+from gramstream.gpca.switching.signals import MAX_MAGNITUDE, Signals, Terms, trajectories
+from gramstream.gpca.switching.stream import Stream, advance, descend, in_turn, sampled
+from gramstream.gpca.switching.system import System, fit_system
 from gramstream.kernels.checks import integer, positive
-from gramstream.kernels.places import Device, check_device
-from gramstream.kernels.regression import GAUSSIAN_SCALE, Modes
+from gramstream.kernels.places import HOST, Device, check_device
+from gramstream.kernels.regression import Modes
 from gramstream.kernels.threads import serial_blas, uninterrupted
 
 METHODS = ("auto", "gradient")
@@ -23,11 +25,16 @@ MAX_MODES = 16
 MAX_ORDER = 32
 _FIXED = "n_modes", "na", "nc", "offset", "direct", "max_order", "method", "mu", "memory"
 _LEARNED = "stream", "problem", "options", "past", "known"
+_NO_OVERFLOW = 1e4  # a size of signal that the gradient recursion takes at any degree
 _CHECKED_AT = 500  # rows after which a stream first judges its excitation
 
 
 class WeakExcitationWarning(UserWarning):
     """The data leave some coefficients of a `SwitchedARX` mode undetermined."""
+
+
+def _result(name: str) -> Any:
+    return property(lambda self: self._results()[name])
 
 
 class SwitchedARX(StreamingEstimator):
@@ -82,6 +89,12 @@ class SwitchedARX(StreamingEstimator):
     """
 
     _stream: Stream
+    _backlog: Backlog | None = None
+    _flagged: Backlog | None = None  # when the labels and outliers in ``_flags`` were found
+    _published: tuple[System | None, dict[str, Any]] | None = None
+
+    a_, c_, direct_, offset_, noise_ = map(_result, ("a", "c", "direct", "offset", "noise"))
+    n_modes_, na_, nc_ = map(_result, ("n_modes", "na", "nc"))
 
     def __init__(
         self,
@@ -110,30 +123,30 @@ class SwitchedARX(StreamingEstimator):
         _check_length(longest, problem.widest.lag)
         signals = Signals(u, y, self.device, problem.widest.lag)
         if self.method == "gradient":
-            stream = self._advanced(self._empty(problem), signals, problem)
+            chunks = in_turn(signals, problem.widest)
+            stream = descend(self._empty(problem), chunks, problem, self.memory, self.mu)
         else:
             system, pool = fit_system(signals, problem)
             size = pool.shape[1]
             stream = Stream(pool, system, size, size, size, 0, 2 * system.terms.width + 4)
-        return self._commit(stream, signals, problem, check=True)
+        _warn_if_weak(stream, problem, 2)
+        return self._commit(stream, signals, problem)
 
-    @serial_blas
     def update(self, u: Any, y: Any) -> SwitchedARX:
         """Take the next sample, or the next block of samples of each trajectory.
 
         Until there are enough samples, `ready` is False, coefficients are zero and labels are -1.
         """
-        if not hasattr(self, "_stream"):
-            problem = self._checked(u is not None)
-            stream, signals = self._empty(problem), Signals(u, y, self.device, problem.widest.lag)
+        if hasattr(self, "_stream") and not self._options.items() <= vars(self).items():
+            raise ValueError("the options changed during the stream; call reset or fit first")
+        backlog = self._backlog and self.device in ("auto", "cpu") and self._backlog.extended(u, y)
+        if not backlog:
+            return self._take(u, y)
+        if backlog.waiting > backlog.room:
+            self._clear(backlog)
         else:
-            stream, problem = self._stream, self._problem
-            if self._options != self._fixed():
-                raise ValueError("the options changed during the stream; call reset or fit first")
-            signals = Signals(u, y, self.device, problem.widest.lag, self._past, self._known)
-        before, stream = stream.seen, self._advanced(stream, signals, problem)
-        due = (before // _CHECKED_AT).bit_length() < (stream.seen // _CHECKED_AT).bit_length()
-        return self._commit(stream, signals, problem, check=due)
+            self._backlog = backlog
+        return self
 
     @property
     def ready(self) -> bool:
@@ -157,25 +170,29 @@ class SwitchedARX(StreamingEstimator):
         rest. Step ``t`` follows ``modes[t]``. Without ``modes``, it blends the modes by how likely
         each was at such regressors in the fitted data. With no input, ``u`` is the number of steps.
         """
+        self._catch_up()
         system, rule = self._system(), None
         if modes is None:
             search = system.search(self._stream.pool, self._problem.widest)
             rule = simulation.learn_rule(search, system)
         else:
-            system = _filled(system, self._problem)
+            system = filled(system, self._problem)
         return simulation.simulate(system, rule, u, initial, modes)
 
     @property
     def excitation_(self) -> np.ndarray:
-        return _excitation(self._system(), self._stream, self._problem)[0]
+        self._catch_up()
+        return excitation(self._system(), self._stream.pool, self._problem)[0]
 
     @property
     def weak_(self) -> np.ndarray:
-        return _excitation(self._system(), self._stream, self._problem)[1]
+        self._catch_up()
+        return excitation(self._system(), self._stream.pool, self._problem)[1]
 
     def _system(self) -> System:
         if not self.ready:
             raise not_fitted("this SwitchedARX has seen too few samples; call fit or update")
+        self._renew()
         assert self._stream.system is not None
         return self._stream.system
 
@@ -212,52 +229,87 @@ class SwitchedARX(StreamingEstimator):
     def _empty(problem: Problem) -> Stream:
         return Stream(np.zeros((problem.widest.width + 1, 0)))
 
-    def _advanced(self, stream: Stream, signals: Signals, problem: Problem) -> Stream:
+    @serial_blas
+    def _take(self, u: Any, y: Any) -> SwitchedARX:
+        """Update by samples in any form."""
+        if hasattr(self, "_stream"):
+            self._catch_up()
+            stream, problem = self._stream, self._problem
+            signals = Signals(u, y, self.device, problem.widest.lag, self._past, self._known)
+        else:
+            problem = self._checked(u is not None)
+            stream, signals = self._empty(problem), Signals(u, y, self.device, problem.widest.lag)
         if self.method == "gradient":
-            return descend(stream, signals, problem, self.memory, self.mu)
-        return advance(stream, signals, problem, self.memory)
+            rows: Any = in_turn(signals, problem.widest)
+        else:
+            rows = sampled(stream, signals, problem.widest, self.memory)
+        return self._commit(self._advanced(stream, rows, problem, self._fixed()), signals, problem)
 
-    def _commit(
-        self, stream: Stream, signals: Signals, problem: Problem, check: bool
-    ) -> SwitchedARX:
-        system, past = stream.system, signals.past()
+    @staticmethod
+    def _advanced(before: Stream, rows: Any, problem: Problem, options: dict[str, Any]) -> Stream:
+        if options["method"] == "gradient":
+            stream = descend(before, rows, problem, options["memory"], options["mu"])
+        else:
+            stream = advance(before, rows, problem, int(options["memory"]))
+        if stream.seen >= _next_check(before):
+            _warn_if_weak(stream, problem, 4)
+        return stream
+
+    def _commit(self, stream: Stream, signals: Signals, problem: Problem) -> SwitchedARX:
+        system, past, backlog = stream.system, signals.past(), None
         if system is None:
             size = signals.values.shape[1]
             flags = [signals.place.put(np.full(size, x)) for x in (np.int32(-1), False)]
         else:
             flags = [*signals.label(system.rows(signals), system.modes)]
         labels, outliers = map(signals.export, flags)
-        # Before the change, so that a warning turned into an error leaves the state as it was.
-        if check and system and (weak := _excitation(system, stream, problem)[1]).any():
-            message = (
-                f"weak excitation leaves mode(s) {np.flatnonzero(weak).tolist()} undetermined; "
-                "use a richer input, more samples, lower orders or fewer modes"
-            )
-            warnings.warn(message, WeakExcitationWarning, stacklevel=4)
-        changed = not self.ready or system is not self._stream.system
+        known = min(signals.known + int(signals.lengths.min()), signals.lag)
+        if system and signals.place is HOST and past.shape[1:] == (1, known):
+            backlog = Backlog.after(past[:, 0], *_allowance(stream))
         with uninterrupted():
-            self._known = min(signals.known + int(signals.lengths.min()), signals.lag)
             self._stream, self._problem, self._options = stream, problem, self._fixed()
-            self._past, self.labels_, self.outliers_ = past, labels, outliers
-            if changed:
-                self._publish()
+            self._past, self._known, self._backlog = past, known, backlog
+            self._flags, self._flagged, self._published = (labels, outliers), backlog, None
         return self
 
-    def _publish(self) -> None:
+    @serial_blas
+    def _clear(self, backlog: Backlog) -> None:
+        """Let the waiting samples join the stream."""
+        widest = self._problem.widest
+        rows: Any = backlog.columns(widest)
+        if self._stream.polynomial is not None:
+            rows = [rows[..., None]]
+        stream = self._advanced(self._stream, rows, self._problem, self._options)
+        with uninterrupted():
+            self._stream, self._past = stream, backlog.values(widest.lag)[:, None]
+            self._backlog = backlog.cleared(widest.lag, _allowance(stream)[0])
+
+    def _catch_up(self) -> None:
+        if self._backlog and self._backlog.waiting:
+            self._clear(self._backlog)
+
+    def _renew(self) -> None:
+        """Bring the system up to date; only the gradient recursion changes it between refits."""
+        if self._stream.polynomial is not None:
+            self._catch_up()
+
+    def _latest_flags(self) -> tuple[Any, Any]:
+        if self._backlog is not self._flagged:
+            system, backlog = self._system(), self._backlog
+            assert backlog is not None
+            self._flags, self._flagged = backlog.label(system), backlog
+        return super()._latest_flags()
+
+    def _results(self) -> dict[str, Any]:
+        self._check_fed()
+        self._renew()
         system = self._stream.system
-        if system is None:
-            terms, count = self._problem.orders()[0], self._problem.n or 0
-            raw, self.noise_ = np.zeros((count, terms.width)), np.zeros(count)
-        else:
-            system = _filled(system, self._problem)
-            terms, raw = system.terms, system.raw()
-            self.noise_ = system.modes.scales / (GAUSSIAN_SCALE * system.units[0, 0])
-        self.n_modes_, self.na_, self.nc_, end = len(raw), terms.na, terms.nc, terms.na + terms.nc
-        self.a_, self.c_ = raw[:, : terms.na].copy(), raw[:, terms.na : end].copy()
-        self.direct_ = raw[:, end].copy() if terms.direct else np.zeros(len(raw))
-        self.offset_ = raw[:, -1].copy() if terms.offset else np.zeros(len(raw))
+        if self._published is None or self._published[0] is not system:
+            self._published = system, described(system, self._problem)
+        return self._published[1]
 
     def _learned(self) -> dict[str, Any]:
+        self._catch_up()
         return {name: getattr(self, f"_{name}") for name in _LEARNED}
 
     def _resume(self, learned: dict[str, Any]) -> None:
@@ -269,7 +321,28 @@ class SwitchedARX(StreamingEstimator):
         self._problem = Problem(problem["n"], Terms(**problem["widest"]), tuple(problem["free"]))
         self._options, self._past = learned["options"], learned["past"]
         self._known = learned["known"]
-        self._publish()
+
+
+def _next_check(stream: Stream) -> int:
+    """Return the number of rows at which excitation is next judged."""
+    return _CHECKED_AT << (stream.seen // _CHECKED_AT).bit_length()
+
+
+def _allowance(stream: Stream) -> tuple[int, float]:
+    """Return how many samples may wait, and how large: then nothing can be refused or warned of."""
+    gradient = stream.polynomial is not None
+    room, largest = (MAX_BLOCK, _NO_OVERFLOW) if gradient else (stream.room(), MAX_MAGNITUDE)
+    return min(room, _next_check(stream) - stream.seen - 1), largest
+
+
+def _warn_if_weak(stream: Stream, problem: Problem, depth: int) -> None:
+    """Warn from ``depth`` calls inside the estimator; before any change, in case that raises."""
+    if stream.system and (weak := excitation(stream.system, stream.pool, problem)[1]).any():
+        message = (
+            f"weak excitation leaves mode(s) {np.flatnonzero(weak).tolist()} undetermined; "
+            "use a richer input, more samples, lower orders or fewer modes"
+        )
+        warnings.warn(message, WeakExcitationWarning, stacklevel=depth + 2)
 
 
 def _check_length(longest: int, lag: int) -> None:
@@ -278,18 +351,3 @@ def _check_length(longest: int, lag: int) -> None:
             f"trajectories of {longest} sample(s) are too few for these orders, which need "
             f"at least {lag + 1}; time runs along the last axis"
         )
-
-
-@serial_blas
-def _excitation(system: System, stream: Stream, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    levels, weak = excitation(system.search(stream.pool, problem.widest), system.modes)
-    unseen = 0, max((problem.n or 0) - len(weak), 0)
-    return np.pad(levels, unseen), np.pad(weak, unseen, constant_values=True)
-
-
-def _filled(system: System, problem: Problem) -> System:
-    """Repeat the first mode in place of those that were asked for but have not shown."""
-    count = len(system.modes.scales)
-    if count >= (problem.n or 0):
-        return system
-    return system.ordered(np.pad(np.arange(count), (0, (problem.n or 0) - count)))

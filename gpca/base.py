@@ -53,8 +53,26 @@ class StreamingEstimator(Checkpointed, Estimator):
     so that files do not depend on the order of the fields in the code.
     """
 
-    labels_: Any
-    outliers_: Any
+    _flags: tuple[Any, Any]
+
+    @property
+    def labels_(self) -> Any:
+        return self._latest_flags()[0]
+
+    @property
+    def outliers_(self) -> Any:
+        return self._latest_flags()[1]
+
+    def _latest_flags(self) -> tuple[Any, Any]:
+        self._check_fed()
+        return self._flags
+
+    def _check_fed(self) -> None:
+        if not hasattr(self, "_flags"):
+            raise AttributeError(f"this {type(self).__name__} has no results before it has data")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_flags")
 
     def reset(self) -> None:
         """Forget all data."""
@@ -72,7 +90,7 @@ class StreamingEstimator(Checkpointed, Estimator):
 
     def _state(self) -> dict[str, Any]:
         state: dict[str, Any] = self.get_params()
-        if hasattr(self, "labels_"):
+        if hasattr(self, "_flags"):
             state["labels"], state["outliers"] = _on_host([self.labels_, self.outliers_])
             state["learned"] = _by_name(self._learned())
         return state
@@ -81,7 +99,7 @@ class StreamingEstimator(Checkpointed, Estimator):
         for name in self._defaults():
             setattr(self, name, state[name])
         if "learned" in state:
-            self.labels_, self.outliers_ = state["labels"], state["outliers"]
+            self._flags = state["labels"], state["outliers"]
             self._resume(state["learned"])
 
 

@@ -111,7 +111,7 @@ class DynamicGPCA(StreamingEstimator):
         results = _labelled(place, X, bases, ids, limits)
         with uninterrupted():
             self._model, self._options, self.n_features_in_ = model, options, X.shape[1]
-            self.labels_, self.outliers_ = results
+            self._flags = results
             self.n_steps_: int = getattr(self, "n_steps_", 0) + 1
             self._publish(bases, ids, limits)
         return self

@@ -7,10 +7,11 @@ small sums come back.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramstream.kernels.cpu.modes import mode_table
 from gramstream.kernels.indexing import take_rows
 from gramstream.kernels.places import Array, place_of
 from gramstream.kernels.points import run
@@ -40,10 +41,11 @@ class Rows(NamedTuple):
     first: int
 
     @classmethod
-    def of(cls, columns: np.ndarray) -> Rows:
-        """Return the rows whose entries are the ``(D + 1, T)`` host array ``columns``."""
-        taps, units = np.zeros((len(columns), 2), np.int64), np.zeros((len(columns), 2))
-        taps[:, 0], units[:, 0] = range(len(columns)), 1.0
+    def of(cls, columns: np.ndarray, entries: Any = None, units: Any = None) -> Rows:
+        """Return the rows whose ``entries``, by default all, are in a host array's ``columns``."""
+        entries = np.arange(len(columns)) if entries is None else entries
+        taps = np.zeros((len(entries), 2), np.int64)
+        taps[:, 0], units = entries, np.array([[1.0, 0.0]] * len(taps)) if units is None else units
         return cls(np.ascontiguousarray(columns, float), taps, units, np.empty(0, bool), 0)
 
 
@@ -57,10 +59,7 @@ class Modes(NamedTuple):
 
     def table(self) -> np.ndarray:
         """Return a row for each mode: its coefficients, inverse scale, and greatest density."""
-        table = np.empty((len(self.scales), self.coefficients.shape[1] + 2))
-        table[:, :-2], table[:, -2] = self.coefficients, 1 / self.scales
-        table[:, -1] = PEAK * self.priors / self.scales
-        return table
+        return mode_table(self.coefficients, self.scales, self.priors, PEAK)
 
 
 class Sums(NamedTuple):

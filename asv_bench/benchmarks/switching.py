@@ -85,15 +85,25 @@ class ARXUpdate:
     def setup(self, method, block):
         self.u, self.y, *_ = scenes.switched_system(1, length=10_000)
         self.model = SwitchedARX(3, 2, 2, method=method).fit(self.u, self.y)
+        self.points = (plain.arx_rows(self.u, self.y, 2, 2) * [1, 1, 1, 1, -1])[:, None]
 
     def time_10_000_samples(self, method, block):
         for start in range(0, 10_000, block):
             self.model.update(self.u[start : start + block], self.y[start : start + block])
 
+    def track_labels_over_reference_recursion(self, method, block):
+        """Read the labels of each block, although the peer gives none."""
+        u, y = self.u.reshape(-1, block), self.y.reshape(-1, block)
+        count = 1000 if method == "gradient" and block == 1 else 10_000
+
+        def ours():
+            return [self.model.update(u[i], y[i]).labels_ for i in range(count // block)]
+
+        return common.speedup(ours, lambda: plain.gradient_recursion(self.points[:count], 3), 1)
+
     def track_over_reference_recursion(self, method, block):
-        points = (plain.arx_rows(self.u, self.y, 2, 2) * [1, 1, 1, 1, -1])[:, None]
         ours = functools.partial(self.time_10_000_samples, method, block)
-        return common.speedup(ours, lambda: plain.gradient_recursion(points, 3), 1)
+        return common.speedup(ours, lambda: plain.gradient_recursion(self.points, 3), 1)
 
 
 def tracking_errors(method, points, seed):

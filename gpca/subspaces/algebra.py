@@ -21,6 +21,17 @@ def unit_rows(X: np.ndarray) -> np.ndarray:
     return X / np.sqrt(np.einsum("...i,...i", X, X) + TINY)[..., None]
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """Return NumPy's quantile of a vector without NaN, in a tenth of its time if it is short."""
+    below, part = divmod(share * (len(values) - 1), 1)
+    low, *high = np.sort(values)[int(below) :][:2].tolist()
+    return low + part * (high[0] - low) if part else low
+
+
+def median(values: np.ndarray) -> float:
+    return quantile(values, 0.5)
+
+
 def gradient_gram(lower: np.ndarray, dimension: int, degree: int) -> np.ndarray:
     """Return ``Σ J Jᵀ`` for the Jacobians ``J`` of the Veronese map, from the next lower Gram."""
     count = monomials.monomial_count(dimension, degree)
@@ -44,7 +55,7 @@ def vanishing_polynomials(
     else:
         lower = np.array([[len(X) if weights is None else weights.sum()]], float)
     slopes = gradient_gram(lower, X.shape[1], degree)
-    slopes[np.diag_indices_from(slopes)] += RIDGE * slopes.trace() / len(slopes) + TINY
+    slopes.flat[:: len(slopes) + 1] += RIDGE * slopes.trace() / len(slopes) + TINY
     last = min(count, len(values)) - 1
     return scipy.linalg.eigh(values, slopes, subset_by_index=(0, last), check_finite=False)
 
@@ -63,7 +74,7 @@ def differentiate(X: np.ndarray, n: int, dims: list[int] | None = None) -> list[
     values, gradients = polynomial(X, coefficients[:, :count], n)
     slopes = np.einsum("nkd,nkd->n", gradients, gradients)
     distances = np.sqrt(np.einsum("nk,nk->n", values, values) / (slopes + TINY))
-    distances[slopes < 0.1 * np.median(slopes)] = np.inf  # where subspaces meet
+    distances[slopes < 0.1 * median(slopes)] = np.inf  # where subspaces meet
     left, found, bases = list(dims or []), np.ones(len(X)), []
     for _ in range(n):
         chosen = np.argmin((distances + delta) / (found + delta))
@@ -92,8 +103,8 @@ def hyperplane_distances(X: np.ndarray, n: int) -> np.ndarray:
         values, gradients = polynomial(X, vanishing_polynomials(X, n, 1, weights)[1][:, 0], n)
         slopes = np.einsum("nd,nd->n", gradients, gradients)
         squares = values**2 / (slopes + 1e-100)
-        noise = np.median(squares) + 1e-12
-        weights = (1 + squares / (2 * noise)) ** -2 / (slopes + np.median(slopes) + 1e-9)
+        noise = median(squares) + 1e-12
+        weights = (1 + squares / (2 * noise)) ** -2 / (slopes + median(slopes) + 1e-9)
     near = np.flatnonzero(squares <= noise)
     normals = unit_rows(gradients[near[:: len(near) // 64 + 1]])
     candidates = (normals @ X.T) ** 2

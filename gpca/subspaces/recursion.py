@@ -14,14 +14,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
+from gramstream.kernels.cpu.switching import descend
 from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count, factors
 from gramstream.kernels.places import to_host
 from gramstream.kernels.points import as_points
 from gramstream.kernels.polynomials import polynomial, veronese, veronese_gram
 
-_BLOCK = 96  # points whose steps are taken together
+_BLOCK = 1 << 15  # monomials that are formed at once
 
 
 def first_coefficients(dimension: int, degree: int) -> np.ndarray:
@@ -56,29 +56,16 @@ def gradient_step(coefficients: np.ndarray, gram: np.ndarray, mu: float = 1.0) -
 
 
 def gradient_steps(coefficients: np.ndarray, X: np.ndarray, degree: int, mu: float) -> np.ndarray:
-    """Return the coefficients after a step on each ``X[t]`` of a ``(T, P, D)`` host array.
-
-    Each step's values ``cᵀν`` are linear in those of the steps before it, so a run of steps with
-    few points is one triangular solve.
-    """
+    """Return the coefficients after a step on each ``X[t]`` of a ``(T, P, D)`` host array."""
     each, coefficients = X.shape[1], coefficients.copy()
-    if each > _BLOCK // 4:
+    if each * len(coefficients) > _BLOCK:
         for points in X:
             coefficients = gradient_step(coefficients, embedded_gram(points, degree), mu)
         return coefficients
-    run = min(_BLOCK // each, len(X)) or 1
-    times = np.arange(run * each) // each
-    earlier = 1.0 * (times[:, None] > times)
+    run = _BLOCK // (each * len(coefficients))
     for start in range(0, len(X), run):
-        embedded = veronese(X[start : start + run].reshape(-1, X.shape[2]), degree)
-        free, size = embedded[:, :-1], len(embedded)
-        squares = np.einsum("ij,ij->i", free, free).reshape(-1, each).sum(axis=1)
-        moves = free.T * (mu / (1 + mu * squares)).repeat(each)
-        effects, values = free @ moves * earlier[:size, :size], embedded @ coefficients
-        values = solve_triangular(
-            effects, values, lower=True, unit_diagonal=True, check_finite=False
-        )
-        coefficients[:-1] -= moves @ values
+        points = X[start : start + run].reshape(-1, X.shape[2])
+        descend(coefficients, np.ascontiguousarray(veronese(points, degree)), each, float(mu))
     return coefficients
 
 

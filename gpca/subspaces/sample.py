@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramstream.gpca.subspaces import algebra, spectral
-from gramstream.gpca.subspaces.algebra import TINY, unit_rows
+from gramstream.gpca.subspaces.algebra import TINY, median, unit_rows
 from gramstream.gpca.subspaces.mixture import FLOOR, Mixture
 from gramstream.gpca.subspaces.search import MAX_FOUND, search
 from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count
@@ -49,9 +49,9 @@ class Groups(NamedTuple):
 
 def fit_sample(rows: np.ndarray, options: Options) -> Arrangement:
     """Return the subspaces of distinct ``rows``, which are not zero unless ``options.affine``."""
-    centre = np.median(rows, axis=0) * options.affine
+    centre = np.median(rows, axis=0) if options.affine else np.zeros(rows.shape[1])
     lengths = np.linalg.norm(rows - centre, axis=1)
-    unit = np.median(lengths[lengths > 0])
+    unit = median(lengths[lengths > 0])
     points = (rows - centre) / unit
     # Far points must not choose the axes, and dim ones count as much as bright ones.
     shrink = 1 / np.maximum(lengths / unit, 1 if options.affine else TINY)
@@ -85,15 +85,20 @@ def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _basis(points: np.ndarray, d: int) -> np.ndarray:
     """Return ``d`` orthonormal principal axes, even if the points span fewer."""
     axes = principal_axes(points)[1][:, :d]
-    return np.linalg.qr(np.pad(axes, [(0, 0), (0, d - axes.shape[1])]))[0]
+    return np.linalg.qr(_widened(axes, d))[0]
+
+
+def _widened(matrix: np.ndarray, columns: int) -> np.ndarray:
+    """Return the matrix with zeros up to at least that many columns."""
+    return np.hstack([matrix, np.zeros((len(matrix), max(columns - matrix.shape[1], 0)))])
 
 
 def _limit(members: np.ndarray, basis: np.ndarray, offset: np.ndarray) -> float:
     """Return the distance five robust deviations above that of the typical member."""
     # This power makes the length of Gaussian noise nearly Gaussian, in any dimension.
     roots = assign(members, [basis], offset[None]).distances ** (2 / 3)
-    middle = np.median(roots)
-    limit = (middle + max(5 * 1.48 * np.median(np.abs(roots - middle)), 0.3 * middle)) ** 1.5
+    middle = median(roots)
+    limit = (middle + max(5 * 1.48 * median(np.abs(roots - middle)), 0.3 * middle)) ** 1.5
     doubt = 1 + (basis.shape[1] + 10) / len(members)  # few points understate their noise
     rounding = np.sqrt(FLOOR) * np.linalg.norm(members[roots <= middle], axis=1).max()
     return float(max(limit * doubt, rounding))
@@ -124,7 +129,7 @@ def _automatic(
             return groups
     kept = max(_working_rank(energies, size), 2 * max(dims or [0]) + 2)
     least = max(dims or [1]) + 1
-    points = np.pad(points[:, :kept], [(0, 0), (0, max(least - rank, 0))])
+    points = _widened(points[:, :kept], least)
     model = search(Mixture(points, affine, dims, max(FLOOR, _step(rows) ** 2 / 12)), n, guess)
     weights, found = (model.shares * model.trust)[:-1], model.parts.dims.tolist()
     if model.n == 1 and rank < min(dimension, size - affine) and not dims:
@@ -159,7 +164,7 @@ def _decays(energies: np.ndarray) -> bool:
     if _floor_start(energies, CLIFF) > 4:  # all lit images share a mean and three more axes
         return False
     rest = energies[_floor_start(energies) :]
-    return len(rest) >= WIDE_RANK // 2 and bool(rest[0] > 15 * np.median(rest))
+    return len(rest) >= WIDE_RANK // 2 and bool(rest[0] > 15 * median(rest))
 
 
 def _working_rank(energies: np.ndarray, size: int) -> int:
@@ -244,7 +249,7 @@ def _textbook(points: np.ndarray, options: Options) -> Groups:
     if dims and points.shape[1] > least and method == "spectral":
         projected = points[:, :least]
     else:
-        projected = np.pad(points, [(0, 0), (0, max(least - points.shape[1], 0))])
+        projected = _widened(points, least)
         projected = projected[:, : sum(dims) + n] if dims else projected
     lifted = unit_rows(np.column_stack([projected, np.ones(len(points))]) if affine else projected)
     count = checked_count(lifted.shape[1], n, MAX_GRAM_MONOMIALS)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gramstream.gpca.subspaces.algebra import hyperplane_distances, unit_rows
+from gramstream.gpca.subspaces.algebra import hyperplane_distances, quantile, unit_rows
 from gramstream.gpca.subspaces.mixture import Components, Mixture, Model
 from gramstream.kernels.cpu.students import rival
 from gramstream.kernels.monomials import monomial_count
@@ -82,7 +82,7 @@ def _starts(mixture: Mixture, n: int | None, groups: np.ndarray | None) -> Itera
     for degree in [n] if n in degrees else degrees[-4:]:
         squares = hyperplane_distances(points, degree)
         least = squares.min(axis=0)
-        yield 1.0 * ((squares == least) & (least <= np.quantile(least, 0.7)))
+        yield 1.0 * ((squares == least) & (least <= quantile(least, 0.7)))
 
 
 def _grow(mixture: Mixture, model: Model, n: int | None, attempt: int) -> Model:

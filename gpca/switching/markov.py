@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from gramstream.gpca.switching.search import OUTLIER_DENSITY, OVERLAP, Model, Search, solve
+from gramstream.gpca.switching.search import OVERLAP, Model, Search
+from gramstream.kernels.cpu.modes import OUTLIER_DENSITY, solve
 from gramstream.kernels.cpu.switching import smooth
 from gramstream.kernels.regression import Modes
 
@@ -43,7 +43,7 @@ def needed_chain(search: Search, model: Model) -> Chain | None:
     least = model.sums.likelihood + LASTING * search.size
     if gap > CLEAR or chain_likelihood(search, model.modes) < least:
         return None
-    return follow(search, model.modes, _sticky(model.count), 80)
+    return follow(search, model.modes, _sticky(model.n), 80)
 
 
 def _with_own_noises(search: Search, chain: Chain) -> Chain:
@@ -85,6 +85,8 @@ def chain_likelihood(search: Search, modes: Modes) -> float:
 
 def _keys(search: Search) -> Iterator[np.ndarray]:
     """Yield values whose quantiles may be the modes: the slowest parts of one fit's gradient."""
+    from scipy.ndimage import uniform_filter1d  # slow to import
+
     residuals = search.y - search.fitted(np.ones((1, search.size))).coefficients[0] @ search.x
     limit = 3 * np.median(abs(residuals))
     energies, axes = np.linalg.eigh(search.x @ search.x.T)
@@ -105,10 +107,10 @@ def follow(search: Search, modes: Modes, transitions: np.ndarray, steps: int) ->
         if step == steps or abs(likelihood - before) < 1e-5 * search.size:
             break
         inliers = shares * own / (own + modes.floor)
-        residuals = search.y - modes.coefficients @ search.x
+        residuals = search.residuals(modes)
         weights = inliers * search.trust(modes)
         weighted = search.x * weights[:, None]
-        change = solve(weighted @ search.x.T, np.einsum("kds,ks->kd", weighted, residuals))
+        change = solve(weighted @ search.x.T, (weights * residuals) @ search.x.T)
         axis = None if shared else 1
         squares = (weights * (residuals - change @ search.x) ** 2).sum(axis)
         # One more row of the old noise keeps a mode without rows from collapsing.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gramstream.gpca.switching.markov import Chain, follow
-from gramstream.gpca.switching.search import LEAST_NOISE, Model, Search, solve
+from gramstream.gpca.switching.search import LEAST_NOISE, Model, Search
 from gramstream.gpca.switching.signals import Terms
+from gramstream.kernels.cpu.modes import solve
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
 FIRST_ORDER = 3  # at which the search starts
@@ -50,7 +51,7 @@ class Trial(NamedTuple):
 
     def length(self) -> float:
         """Return the description's length. Coefficients count twice, since rows choose modes."""
-        extra = self.model.count * self.terms.width * math.log(self.search.size) / 2
+        extra = self.model.n * self.terms.width * math.log(self.search.size) / 2
         return self.model.length + extra
 
 
@@ -79,7 +80,7 @@ def search_orders(
 
     # A later trial of the same orders started from the earlier, and has shed its surplus modes.
     best = min({trial.terms: trial for trial in settled(terms, start)}.values(), key=Trial.length)
-    if guess is None and best.model.count > 1:
+    if guess is None and best.model.n > 1:
         # Under regular switching, the modes of wrong orders can be a trap. Start afresh nearby.
         for step in (-1, 1)[: 2 - best.search.exact(best.model)]:
             na, nc = np.add(best.terms[:2], step * np.array(problem.free)).tolist()
@@ -115,10 +116,12 @@ def _fixed_rows(
     columns: np.ndarray, widest: Terms, candidates: list[Terms], trial: Trial
 ) -> dict[Terms, tuple[float, Modes]]:
     """Return the length and the modes for each of the orders, if rows keep their modes."""
-    modes, count = trial.model.modes, trial.model.count
+    modes, count = trial.model.modes, trial.model.n
     mixing = np.tile(np.eye(widest.width + 1), (count, 1, 1))  # turns residuals back into outputs
     mixing[:, -1, trial.terms.within(widest)[:-1]] = modes.coefficients
-    sums = mode_sums(Rows.of(columns), modes._replace(coefficients=mixing[:, -1, :-1])).scatters
+    sums = mode_sums(
+        Rows.of(columns), modes._replace(coefficients=mixing[:, -1, :-1].copy())
+    ).scatters
     grams, counts = mixing @ sums[:, :-1, :-1] @ mixing.swapaxes(1, 2), sums[:, -1, -1]
     return _fits(grams, counts, widest, candidates, modes)
 
@@ -147,8 +150,9 @@ def _fits(
     outputs, fits, price = grams[:, -1, -1].clip(0), {}, len(grams) * math.log(counts.sum() + 2)
     for terms in candidates:
         used = terms.within(widest)[:-1]
-        coefficients = solve(grams[:, used[:, None], used], grams[:, used, -1])
-        squares = (outputs - (coefficients * grams[:, used, -1]).sum(axis=1)).clip(0)
+        crossed = grams[:, -1].take(used, 1)
+        coefficients = solve(grams.take(used, 1).take(used, 2), crossed)
+        squares = np.maximum(outputs - (coefficients * crossed).sum(axis=1), 0)
         squares = (squares + 1e-11 * outputs + 1e-200) / np.maximum(counts - len(used), 1)
         length = counts @ np.log(squares) / 2 + price * len(used)
         scales = np.sqrt(squares).clip(LEAST_NOISE, 1e6)

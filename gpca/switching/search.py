@@ -10,13 +10,17 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.subspaces.algebra import TINY, hyperplane_distances, unit_rows
+from gramstream.gpca.subspaces.algebra import TINY, hyperplane_distances, quantile, unit_rows
+from gramstream.kernels.cpu import modes as steps
+from gramstream.kernels.cpu.modes import NOISE_RANGE, OUTLIER_DENSITY, solve
+from gramstream.kernels.cpu.regression import row_weights
 from gramstream.kernels.monomials import monomial_count
 from gramstream.kernels.regression import FREEDOM, PEAK, Modes, Rows, Sums, mode_sums
+from gramstream.kernels.threads import cached
 
 #: Modes that are found at most when their number is not given.
 MAX_FOUND = 10
@@ -28,15 +32,10 @@ EXACT = 1e-9
 OVERLAP = 3.0
 #: Predictions this close belong to one mode, even if the signals' rounding tells them apart.
 ALIKE = 1e-5
-#: How far a mode's noise may lie below the typical row's, and a found mode's above it.
-NOISE_RANGE = 4.0
-RIDGE = 1e-14
-OUTLIER_DENSITY = 0.1
 SEEDS = 96
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     """Modes, their sums over the rows, and the length of the description in nats."""
 
     modes: Modes
@@ -44,39 +43,13 @@ class Model:
     length: float
 
     @property
-    def count(self) -> int:
+    def n(self) -> int:
         return len(self.modes.scales)
-
-
-def solve(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Solve a stack of normal equations, with a ridge at the level of rounding."""
-    ridge = RIDGE * np.einsum("kii->k", grams)[:, None, None] + 1e-200
-    return np.linalg.solve(grams + ridge * np.eye(grams.shape[1]), targets[..., None])[..., 0]
-
-
-def typical(modes: Modes) -> float:
-    """Return the noise of the median row."""
-    pairs = sorted(zip(modes.scales.tolist(), modes.priors.tolist(), strict=True))
-    rest = sum(prior for _, prior in pairs) / 2
-    return next(scale for scale, prior in pairs if (rest := rest - prior) <= 0)
 
 
 def maximise(modes: Modes, sums: Sums, least: float) -> Modes:
     """Return the modes that fit ``sums`` best, with no less noise than ``least``."""
-    scatters, size = sums.scatters, modes.coefficients.shape[1]
-    counts, crossed = scatters[:, -1, -1], scatters[:, :size, size]
-    steps = solve(scatters[:, :size, :size], crossed) * (counts > 1e-3)[:, None]
-    before = scatters[:, size, size]
-    squares = np.maximum(before - (steps * crossed).sum(axis=1), 1e-12 * before)
-    # The coefficients absorb part of the noise; a row of typical noise keeps a small mode sane.
-    usual = min(typical(modes), 1e3 * math.sqrt(squares.sum() / (counts.sum() + TINY)))
-    variances = (squares + 1e-2 * usual**2) / np.maximum(counts - size, 1e-2 + counts / 8)
-    total = counts.sum() + sums.outliers + 1
-    floor = OUTLIER_DENSITY * (sums.outliers + 0.1) / total
-    fitted = Modes(modes.coefficients + steps, np.sqrt(variances), (counts + 0.1) / total, floor)
-    return fitted._replace(
-        scales=fitted.scales.clip(max(typical(fitted) / NOISE_RANGE, least), 1e6)
-    )
+    return Modes(*steps.maximise(modes[:3], sums.scatters, sums.outliers, least))
 
 
 def pick(modes: Modes, which: np.ndarray) -> Modes:
@@ -87,19 +60,32 @@ def pick(modes: Modes, which: np.ndarray) -> Modes:
 class Search:
     """Fits modes to ``columns``, whose noise is known to be at least ``least``."""
 
-    def __init__(self, columns: np.ndarray, least: float = LEAST_NOISE) -> None:
-        self.rows, self.least = Rows.of(columns), least
-        self.x, self.y = self.rows.signals[:-1], self.rows.signals[-1]
-        self.width, self.size = self.x.shape
+    def __init__(self, columns: np.ndarray | Rows, least: float = LEAST_NOISE) -> None:
+        self.rows = columns if isinstance(columns, Rows) else Rows.of(columns)
+        self.width, self.size = len(self.rows.taps) - 1, self.rows.signals.shape[1]
+        self.least = float(least)
         self.price = (self.width + 2) * max(math.log(self.size) / 2, 3)  # of one mode
+
+    @cached
+    def columns(self) -> np.ndarray:
+        signals, taps, units = self.rows[:3]
+        return signals[taps[:, 0]] * units[:, :1] + units[:, 1:]
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.columns[:-1]
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.columns[-1]
 
     def evaluate(self, modes: Modes) -> Model:
         sums = mode_sums(self.rows, modes)
         return Model(modes, sums, len(modes.scales) * self.price - sums.likelihood)
 
-    def polish(self, model: Model, steps: int = 60, tolerance: float = 2e-4) -> Model:
+    def polish(self, model: Model, most: int = 60, tolerance: float = 2e-4) -> Model:
         """Refit until a step gains less than ``tolerance`` nats a row."""
-        for _ in range(steps):
+        for _ in range(most):
             before, model = model, self.evaluate(maximise(model.modes, model.sums, self.least))
             if abs(before.length - model.length) < tolerance * self.size:
                 break
@@ -111,19 +97,17 @@ class Search:
         given = None if start is None else self.polish(self.evaluate(start))
         ladder, failures = {1: model}, 0
         most = n + 2 if n else max(min(MAX_FOUND, self.size // (2 * self.width + 4)), 1)
-        while model.count < (n or 1) or (
-            model.count < most and failures < 2 and not self.exact(model)
-        ):
-            grown = self.grow(model, polynomial=model.count < (n or MAX_FOUND))
-            if given and given.count == grown.count and given.length < grown.length:
+        while model.n < (n or 1) or (model.n < most and failures < 2 and not self.exact(model)):
+            grown = self.grow(model, polynomial=model.n < (n or MAX_FOUND))
+            if given and given.n == grown.n and given.length < grown.length:
                 grown = given
             useful = self.improves(grown, model) and self.gap(grown.modes) > 1
-            failures = 0 if useful or grown.count <= (n or 0) else failures + 1
-            ladder[grown.count] = model = grown
-            if model.count == n and self._tidy(model):
+            failures = 0 if useful or grown.n <= (n or 0) else failures + 1
+            ladder[grown.n] = model = grown
+            if model.n == n and self._tidy(model):
                 break
-        if given and given.count not in ladder:
-            ladder[given.count] = given
+        if given and given.n not in ladder:
+            ladder[given.n] = given
         for count in sorted(ladder, reverse=True):  # a surplus mode may have led out of a trap
             if count > (n or 1):
                 smaller = self.shrink(ladder[count])
@@ -133,7 +117,7 @@ class Search:
         for count in [] if n else sorted(ladder):
             rival = ladder[count]
             # Modes that overlap are believed one at a time, never on top of a rejected one.
-            plain = count == chosen.count + 1 or self.gap(rival.modes) > OVERLAP
+            plain = count == chosen.n + 1 or self.gap(rival.modes) > OVERLAP
             if plain and self.improves(rival, chosen) and self.sound(rival):
                 chosen = rival
         return self.polish(chosen, 100, 1e-6)
@@ -146,10 +130,12 @@ class Search:
         modes, counts = model.modes, model.sums.scatters[:, -1, -1]
         shares, gap = self.shares(modes), self.gap(modes)
         outputs = np.sqrt(shares @ self.y**2 / (counts + 1e-9))
-        thin = modes.scales < np.maximum(2 * NOISE_RANGE * typical(modes), outputs / 8)
+        thin = modes.scales < np.maximum(
+            2 * NOISE_RANGE * steps.typical(modes.scales, modes.priors), outputs / 8
+        )
         if gap > OVERLAP:
             # One plane can hold the steady states of several modes, yet have no row of its own.
-            near = abs(self.y - modes.coefficients @ self.x) < 4 * modes.scales[:, None]
+            near = abs(self.residuals(modes)) < 4 * modes.scales[:, None]
             rivals = 1.0 * (modes.scales < 1.4 * modes.scales[:, None])  # a louder mode is none
             counts = (near & (rivals @ near == 1)).sum(axis=1) - 0.01 * counts
         return bool(thin.all() and counts.min() > 1.5 * self.width + 2 and gap > 1)
@@ -162,34 +148,28 @@ class Search:
 
     def gap(self, modes: Modes) -> float:
         """Return how far apart the closest two modes are; the shape of noise explains up to one."""
-        predictions, shares, least = modes.coefficients @ self.x, self.shares(modes), math.inf
-        for i, j in itertools.combinations(range(len(shares)), 2):
-            weights, gaps = shares[i] + shares[j] + TINY, abs(predictions[i] - predictions[j])
-            mean = weights @ gaps / weights.sum()
-            spread = math.sqrt(weights @ (gaps - mean) ** 2 / weights.sum())
-            # Two modes a constant apart also describe one mode with flat-topped noise.
-            least = min(least, max(spread / 0.55, mean / 4.5) / max(*modes.scales[[i, j]], ALIKE))
-        return least
+        return steps.gap(self.residuals(modes), self.shares(modes), modes.scales, ALIKE)
 
     def exact(self, model: Model) -> bool:
         """Tell whether the modes explain the rows to rounding."""
         used = model.sums.scatters[:, -1, -1] > 0.5
         return bool((model.modes.scales[used] < EXACT).all() and model.sums.outliers < self.width)
 
+    def residuals(self, modes: Modes) -> np.ndarray:
+        """Return the ``(n, S)`` residual of each row in each mode."""
+        return row_weights(self.rows, modes.table(), modes.floor, 0)
+
     def densities(self, modes: Modes) -> np.ndarray:
-        """Return the ``(n, S)`` density of each row in each mode, times the mode's prior."""
-        z = (self.y - modes.coefficients @ self.x) / modes.scales[:, None]
-        return (PEAK * modes.priors / modes.scales)[:, None] * _bell(z)
+        """Return the density of each row in each mode, times the mode's prior."""
+        return row_weights(self.rows, modes.table(), modes.floor, 1)
 
     def trust(self, modes: Modes) -> np.ndarray:
-        """Return the ``(n, S)`` weight of each row in a fit of each mode that owned it."""
-        z = (self.y - modes.coefficients @ self.x) / modes.scales[:, None]
-        return np.asarray((FREEDOM + 1) / (FREEDOM + np.minimum(z * z, 1e30)))
+        """Return the weight of each row in a fit of each mode that owned it."""
+        return row_weights(self.rows, modes.table(), modes.floor, 2)
 
     def shares(self, modes: Modes) -> np.ndarray:
-        """Return the ``(n, S)`` probability that each row belongs to each mode."""
-        densities = self.densities(modes)
-        return densities / (densities.sum(axis=0) + modes.floor)
+        """Return the probability that each row belongs to each mode."""
+        return row_weights(self.rows, modes.table(), modes.floor, 3)
 
     def grow(self, model: Model, polynomial: bool = False) -> Model:
         """Return the best model with one more mode. Guesses race, and the slow half drops out."""
@@ -201,7 +181,7 @@ class Search:
 
     def shrink(self, model: Model) -> Model:
         """Return the best model with one mode fewer."""
-        others = ~np.eye(model.count, dtype=bool)
+        others = ~np.eye(model.n, dtype=bool)
         field = [self.polish(self.evaluate(pick(model.modes, keep)), 2) for keep in others]
         # Where the input is poor, one mode can pass for two that each hold some of its rows.
         merged = sorted(map(self.evaluate, self._mergers(model)), key=lambda each: each.length)
@@ -212,21 +192,21 @@ class Search:
         """Yield the modes with each pair replaced by one fit to the rows of both."""
         weighted = self.x * self.shares(model.modes)[:, None]
         grams, crossed = weighted @ self.x.T, weighted @ self.y
-        for i, j in itertools.combinations(range(model.count), 2):
-            modes = pick(model.modes, np.arange(model.count) != j)
+        for i, j in itertools.combinations(range(model.n), 2):
+            modes = pick(model.modes, np.arange(model.n) != j)
             modes.coefficients[i] = solve(grams[None, i] + grams[j], crossed[None, i] + crossed[j])
             modes.scales[i] = 2 * model.modes.scales[[i, j]].max()
             modes.priors[i] += model.modes.priors[j]
             yield modes
 
     def _guesses(self, model: Model, polynomial: bool) -> Iterator[Modes]:
-        modes, count = model.modes, model.count + 1
+        modes, count = model.modes, model.n + 1
         if polynomial and monomial_count(self.width + 1, count) <= min(MAX_MONOMIALS, self.size):
             yield self._factors(count)
         shares = self.shares(modes)
         for k in np.argsort(-modes.scales * modes.priors**0.25)[:3]:
             for direction in self._directions(modes, k, shares[k]):
-                halves = pick(modes, np.append(np.arange(model.count), k))
+                halves = pick(modes, np.append(np.arange(model.n), k))
                 halves.coefficients[[k, -1]] += np.outer([1, -1], direction)
                 halves.priors[[k, -1]] /= 2
                 halves.scales[[k, -1]] *= 0.7
@@ -248,13 +228,13 @@ class Search:
     def _factors(self, count: int) -> Modes:
         """Return modes from the polynomial of degree ``count`` that vanishes on the rows."""
         some = np.random.default_rng(0).permutation(self.size)[:POLYNOMIAL_ROWS]
-        points = unit_rows(self.rows.signals.T[some])
+        points = unit_rows(self.columns.T[some])
         energies, axes = np.linalg.eigh(points.T @ points)
         white = unit_rows(points @ (axes / np.sqrt(energies + 1e-6 * energies[-1] + TINY)))
         squares = hyperplane_distances(white, count)
         least = squares.min(axis=0)
-        members = 1.0 * ((squares == least) & (least <= np.quantile(least, 0.8)))
-        return Search(self.rows.signals[:, some], self.least).fitted(members)
+        members = 1.0 * ((squares == least) & (least <= quantile(least, 0.8)))
+        return Search(self.columns[:, some], self.least).fitted(members)
 
     def _directions(self, modes: Modes, k: int, shares: np.ndarray) -> np.ndarray:
         """Return the two changes of mode ``k`` along which its residuals are largest."""

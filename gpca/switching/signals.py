@@ -15,6 +15,8 @@ from gramstream.kernels.sampling import magnitude
 RUN = 64  # consecutive rows that are sampled together
 #: Gains and their inverses stay finite for signals of this size and of its inverse.
 MAX_MAGNITUDE = 1e150
+#: The units that change nothing.
+PLAIN = np.array([[1.0, 0.0], [1.0, 0.0]])
 
 
 class Terms(NamedTuple):
@@ -38,10 +40,12 @@ class Terms(NamedTuple):
         """Return each entry's channel and lag. The constant reads ``y`` with a gain of zero."""
         return _taps(self)
 
-    def units(self, of_y: Any = (1.0, 0.0), of_u: Any = (1.0, 0.0)) -> np.ndarray:
-        """Return each entry's gain and shift, from those of the two signals."""
-        inputs, constant = [of_u] * (self.nc + self.direct), [(0.0, 1.0)] * self.offset
-        return np.array([*[of_y] * self.na, *inputs, *constant, of_y], float)
+    def units(self, units: np.ndarray = PLAIN) -> np.ndarray:
+        """Return each entry's gain and shift, from a row of those for ``y`` and one for ``u``."""
+        entries = units.take(self.taps()[:, 0], 0)
+        if self.offset:
+            entries[-2] = 0.0, 1.0
+        return entries
 
     def within(self, wider: Terms) -> np.ndarray:
         """Return where this row's entries lie in a row of higher orders."""
@@ -119,8 +123,7 @@ class Signals:
                 self.place.copy(part[channel].reshape((len(grid), -1)), grid[:, lag:])
                 row += len(grid)
         flat = self.values.reshape((channels * size, 1))
-        few = self.place is HOST and size <= RUN  # too few to repay a kernel's call
-        if not (abs(flat).max() if few else magnitude(flat)) <= MAX_MAGNITUDE:
+        if not magnitude(flat) <= MAX_MAGNITUDE:
             for channel in range(channels):
                 _check_values(magnitude(self.values[channel][:, None]), "yu"[channel])
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from gramstream.gpca.switching.markov import follow
 from gramstream.gpca.switching.search import Search
@@ -53,6 +51,9 @@ def learn_rule(search: Search, system: System) -> Rule:
 
 def _logistic(features: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, float]:
     """Fit soft labels, which scikit-learn's classifier does not take."""
+    from scipy.optimize import minimize  # slow to import
+    from scipy.special import log_softmax
+
     totals = shares.sum(axis=0)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -89,7 +90,7 @@ def simulate(system: System, rule: Rule | None, u: Any, initial: Any, modes: Any
             )
         given[terms.lag :], empty = modes, np.zeros((0, 0))
         rule = Rule(np.zeros(0), empty, empty)
-    rows = Rows(signals, terms.taps(), terms.units(*system.units), np.zeros(0, bool), first)
+    rows = Rows(signals, terms.taps(), terms.units(system.units), np.zeros(0, bool), first)
     switching.simulate(rows, np.ascontiguousarray(system.modes.coefficients), given, tuple(rule))
     output = signals[0, terms.lag :].copy()
     if not np.isfinite(output).all():

@@ -7,17 +7,19 @@ to the pool every few rows, and searched for anew when rows arrive that none exp
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from gramstream.gpca.subspaces import recursion
+from gramstream.gpca.subspaces.algebra import median
 from gramstream.gpca.switching.markov import follow
 from gramstream.gpca.switching.orders import Problem
-from gramstream.gpca.switching.search import LEAST_NOISE, MAX_FOUND, Search
-from gramstream.gpca.switching.signals import Signals
+from gramstream.gpca.switching.search import LEAST_NOISE, MAX_FOUND, Search, maximise
+from gramstream.gpca.switching.signals import PLAIN, Signals, Terms
 from gramstream.gpca.switching.system import SAMPLE, System, identify, live, unexplained
+from gramstream.kernels.cpu.modes import latest_columns
 from gramstream.kernels.regression import Modes
 
 REFIT = 32  # rows between refits, at most
@@ -37,39 +39,45 @@ class Stream(NamedTuple):
     patience: int = 0  # the surprises that start one
     polynomial: np.ndarray | None = None  # of the gradient recursion
 
+    def room(self) -> int:
+        """Return how many more rows can come before a refit is due."""
+        return min(self.seen // 16, REFIT - 1) - (self.seen - self.refitted)
 
-def advance(stream: Stream, signals: Signals, problem: Problem, memory: int) -> Stream:
-    """Return the state after ``signals``, of which a long block gives only a sample."""
-    widest, system = problem.widest, stream.system
+
+def sampled(stream: Stream, signals: Signals, widest: Terms, memory: int) -> np.ndarray:
+    """Return the rows of ``signals`` for `advance`; of a long block, only a sample."""
     times = signals.times(widest, SAMPLE)
-    if system is not None and len(times) == SAMPLE < signals.counts(widest).sum():
-        odd = unexplained(signals, system, widest)
+    if stream.system is not None and len(times) == SAMPLE < signals.counts(widest).sum():
+        odd = unexplained(signals, stream.system, widest)
         times = np.union1d(times, odd[:: len(odd) // memory + 1])
-    rows = signals.columns(widest, times)
-    rows = rows[:, live(rows)]
-    pool, seen = np.concatenate([stream.pool, rows], axis=1), stream.seen + rows.shape[1]
-    stream = stream._replace(pool=pool, seen=seen)
+    return signals.columns(widest, times)
+
+
+def advance(stream: Stream, rows: np.ndarray, problem: Problem, memory: int) -> Stream:
+    """Return the state after more raw rows of the widest orders."""
+    if np.count_nonzero(alive := live(rows)) < len(alive):
+        rows = rows[:, alive]
+    pool = np.ascontiguousarray(np.concatenate([stream.pool, rows], axis=1))
+    seen = stream.seen + rows.shape[1]
+    stream, system = Stream(pool, stream.system, seen, *stream[3:]), stream.system
     if system is None:
         return _searched(stream, problem, memory) if seen >= problem.needed() else stream
-    fresh = seen - stream.refitted
-    if fresh < min(seen // 16 + 1, REFIT):
+    if stream.room() >= 0:
         return stream
-    search = system.search(pool, widest)
+    search, fresh = system.search(pool, problem.widest), seen - stream.refitted
     shares = search.shares(system.modes)
-    stream = stream._replace(surprises=stream.surprises + int(_odd(shares[:, -fresh:]).sum()))
-    settled = system.exact() and not _odd(shares).any()
-    due = seen - stream.searched >= min(stream.searched // 2, 16 * memory) and not settled
-    if due or stream.surprises >= stream.patience:
-        return _searched(stream, problem, memory)
-    steps = 1 + min(fresh // REFIT, 8)
+    surprises = stream.surprises + int(np.count_nonzero(_odd(shares[:, -fresh:])))
+    due = seen - stream.searched >= min(stream.searched // 2, 16 * memory)
+    if (due and (not system.exact() or _odd(shares).any())) or surprises >= stream.patience:
+        return _searched(stream._replace(surprises=surprises), problem, memory)
     if system.transitions is not None:
-        chain = follow(search, system.modes, system.transitions, steps)
+        chain = follow(search, system.modes, system.transitions, 1 + min(fresh // REFIT, 8))
         system = system._replace(modes=chain.modes, transitions=chain.transitions)
     elif not system.exact():
-        system = system._replace(modes=search.polish(search.evaluate(system.modes), steps).modes)
-    return stream._replace(
-        pool=_trimmed(pool, system, shares, memory), system=system, refitted=seen
-    )
+        model = search.polish(search.evaluate(system.modes), min((fresh - 1) // REFIT, 8))
+        system = system._replace(modes=maximise(model.modes, model.sums, search.least))
+    pool = latest_columns(pool, shares, memory, system.transitions is not None)
+    return Stream(pool, system, seen, seen, stream.searched, surprises, stream.patience)
 
 
 def _odd(shares: np.ndarray) -> np.ndarray:
@@ -90,7 +98,7 @@ def _searched(stream: Stream, problem: Problem, memory: int) -> Stream:
     patience = 2 * system.terms.width + 4
     if surprised and _odd(shares[:, stream.searched - stream.seen :]).sum() > stream.surprises / 2:
         patience = min(2 * stream.patience, MAX_PATIENCE)  # they were plain outliers
-    pool = _trimmed(pool, system, shares, memory)
+    pool = latest_columns(pool, shares, memory, system.transitions is not None)
     return Stream(pool, system, stream.seen, stream.seen, stream.seen, 0, patience)
 
 
@@ -109,7 +117,7 @@ def _without_replaced(pool: np.ndarray, search: Search, modes: Modes, n: int | N
     # Rows where modes cross belong to any of them, so leave a margin at both ends.
     passed = np.cumsum(shares > 0.9, axis=1) / np.maximum((shares > 0.9).sum(axis=1), 1)[:, None]
     begins, ends = (passed < 0.25).sum(axis=1), (passed < 0.97).sum(axis=1)
-    oldest = np.argsort(ends)[: model.count - most]
+    oldest = np.argsort(ends)[: model.n - most]
     replaced = oldest[ends[oldest] < begins.max()]
     if not len(replaced):
         return pool
@@ -117,57 +125,55 @@ def _without_replaced(pool: np.ndarray, search: Search, modes: Modes, n: int | N
     stale = np.isin(shares.argmax(axis=0), replaced) | _odd(shares) & (
         np.arange(search.size) < last
     )
-    return pool[:, ~stale]
+    return pool.compress(~stale, axis=1)
 
 
 def _matched(system: System, before: System, pool: np.ndarray, problem: Problem) -> System:
     """Give each mode the place of the earlier one that predicts most like it."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
     recent = pool[:, -256:]
     old, new = (s.raw() @ recent[s.terms.within(problem.widest)[:-1]] for s in (before, system))
     kept = linear_sum_assignment(np.sqrt(abs(old[:, None] - new).mean(axis=2)))[1]
-    return system.ordered(np.concatenate([kept, np.setdiff1d(np.arange(len(new)), kept)]))
+    return system.ordered(np.array([*kept, *sorted({*range(len(new))} - {*kept})]))
 
 
-def _trimmed(pool: np.ndarray, system: System, shares: np.ndarray, memory: int) -> np.ndarray:
-    """Keep the latest ``memory`` rows of each mode, and as many outliers."""
-    groups, keep = np.where(_odd(shares), -1, shares.argmax(axis=0)), np.ones(pool.shape[1], bool)
-    for group in range(-1, len(shares)):
-        keep[np.flatnonzero(groups == group)[:-memory]] = False
-    if system.transitions is not None:  # labels are unsure, and the order in time matters
-        keep &= shares.max(axis=0) > 0.99
-        keep[-memory * len(shares) :] = True
-    # Outliers older than every mode's rows would otherwise pile up until they outnumber them.
-    keep[: np.argmax(keep & (groups >= 0))] = False
-    return pool[:, keep]
-
-
-def descend(stream: Stream, signals: Signals, problem: Problem, memory: int, mu: float) -> Stream:
-    """Return the state after a step of the normalised-gradient recursion for each time."""
-    terms, degree, counts = problem.widest, problem.n or 1, signals.counts(problem.widest)
-    polynomial = stream.polynomial
-    if polynomial is None:
-        polynomial = recursion.first_coefficients(terms.width + 1, degree)
+def in_turn(signals: Signals, terms: Terms) -> Iterator[np.ndarray]:
+    """Yield the rows of ``signals`` for `descend`, as ``(width + 1, times, trajectories)``."""
+    counts = signals.counts(terms)
     # Trajectories of one length advance together; others take turns.
     times = signals.times(terms).reshape(1 if np.ptp(counts) else len(counts), -1).T
-    pool, step = stream.pool, math.ceil(CHUNK / times.shape[1])
+    step = math.ceil(CHUNK / times.shape[1])
     for start in range(0, len(times), step):
-        rows = signals.columns(terms, times[start : start + step].ravel())
-        pool = np.concatenate([pool, rows], axis=1)[:, -memory * degree :]
+        some = times[start : start + step]
+        yield signals.columns(terms, some.ravel()).reshape(-1, *some.shape)
+
+
+def descend(
+    stream: Stream, chunks: Iterable[np.ndarray], problem: Problem, memory: int, mu: float
+) -> Stream:
+    """Return the state after a step of the normalised-gradient recursion for each time."""
+    terms, degree = problem.widest, problem.n or 1
+    pool, seen, polynomial = stream.pool, stream.seen, stream.polynomial
+    if polynomial is None:
+        polynomial = recursion.first_coefficients(terms.width + 1, degree)
+    for rows in chunks:
+        pool = np.concatenate([pool, rows.reshape(len(rows), -1)], axis=1)[:, -memory * degree :]
         rows[-1] *= -1
-        points = rows.T.reshape(-1, times.shape[1], len(rows))
         with np.errstate(over="ignore", invalid="ignore"):
-            polynomial = recursion.gradient_steps(polynomial, points, degree, mu)
+            polynomial = recursion.gradient_steps(polynomial, rows.transpose(1, 2, 0), degree, mu)
+        seen += rows[0].size
     if not np.isfinite(polynomial).all():
         raise ValueError(f"the signals overflow a polynomial of degree {degree}; rescale them")
-    stream = stream._replace(pool=pool, polynomial=polynomial, seen=stream.seen + times.size)
+    stream = stream._replace(pool=pool, polynomial=polynomial, seen=seen)
     if not pool.size:
         return stream
-    coefficients = recursion.factor_normals(polynomial, degree, pool[:, -16:].T)[:, :-1]
+    coefficients = recursion.factor_normals(polynomial, degree, pool[:, -16:].T)[:, :-1].copy()
     residuals = abs(pool[-1, -256:] - coefficients @ pool[:-1, -256:])
-    scale = np.clip(1.48 * np.median(residuals.min(axis=0)), LEAST_NOISE, 1e12)
+    scale = np.clip(1.48 * median(residuals.min(axis=0)), LEAST_NOISE, 1e12)
     priors = np.bincount(residuals.argmin(axis=0), minlength=degree) + 0.1
     modes = Modes(coefficients, np.full(degree, scale), priors / priors.sum(), 1e-4 / max(scale, 1))
-    system = System(terms, np.eye(2)[[0, 0]], modes, LEAST_NOISE)
+    system = System(terms, PLAIN, modes, LEAST_NOISE)
     return stream._replace(
         system=_matched(system, stream.system, pool, problem) if stream.system else system
     )

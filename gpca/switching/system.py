@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramstream.gpca.subspaces.algebra import median, quantile
 from gramstream.gpca.switching.markov import Chain, chain_likelihood, follow, needed_chain
 from gramstream.gpca.switching.orders import Problem, search_orders, timed_orders
 from gramstream.gpca.switching.search import (
@@ -18,7 +19,7 @@ from gramstream.gpca.switching.search import (
     maximise,
     pick,
 )
-from gramstream.gpca.switching.signals import MAX_MAGNITUDE, Signals, Terms
+from gramstream.gpca.switching.signals import MAX_MAGNITUDE, PLAIN, Signals, Terms
 from gramstream.kernels.places import to_host
 from gramstream.kernels.regression import Modes, Rows, mode_sums
 
@@ -37,19 +38,18 @@ class System(NamedTuple):
 
     def search(self, columns: np.ndarray, widest: Terms) -> Search:
         """Return the search on raw ``columns`` of the ``widest`` orders."""
-        return Search(
-            scaled(columns[self.terms.within(widest)], self.terms, self.units), self.least
-        )
+        rows = Rows.of(columns, self.terms.within(widest), self.terms.units(self.units))
+        return Search(rows, self.least)
 
     def rows(self, signals: Signals) -> Rows:
-        return signals.rows(self.terms, self.terms.units(*self.units))
+        return signals.rows(self.terms, self.terms.units(self.units))
 
     def exact(self) -> bool:
-        return bool(self.modes.scales.max() < EXACT)
+        return max(self.modes.scales.tolist()) < EXACT
 
     def raw(self) -> np.ndarray:
         """Return the coefficients in the signals' own units."""
-        gains, shifts = self.terms.units(*self.units).T
+        gains, shifts = self.terms.units(self.units).T
         coefficients = self.modes.coefficients * gains[:-1] / gains[-1]
         if self.terms.offset:
             coefficients[:, -1] = (self.modes.coefficients @ shifts[:-1] - shifts[-1]) / gains[-1]
@@ -58,11 +58,6 @@ class System(NamedTuple):
     def ordered(self, order: np.ndarray) -> System:
         transitions = None if self.transitions is None else self.transitions[np.ix_(order, order)]
         return self._replace(modes=pick(self.modes, order), transitions=transitions)
-
-
-def scaled(columns: np.ndarray, terms: Terms, units: np.ndarray) -> np.ndarray:
-    gains, shifts = terms.units(*units).T
-    return np.asarray(columns * gains[:, None] + shifts[:, None])
 
 
 def live(columns: np.ndarray) -> np.ndarray:
@@ -77,7 +72,7 @@ def fit_system(signals: Signals, problem: Problem) -> tuple[System, np.ndarray]:
     columns = signals.columns(widest, times)
     if live(columns).sum() < min(SAMPLE // 8, len(times)) and len(times) < total:
         silence = Modes(np.zeros((1, widest.width)), np.array([1 / MAX_MAGNITUDE]), np.ones(1), 1.0)
-        moving = unexplained(signals, System(widest, np.eye(2)[[0, 0]], silence, 0.0), widest)
+        moving = unexplained(signals, System(widest, PLAIN, silence, 0.0), widest)
         columns = signals.columns(widest, _joined(times, moving))
     columns = columns[:, live(columns)]
     if columns.shape[1] < problem.needed():
@@ -137,11 +132,11 @@ def identify(columns: np.ndarray, problem: Problem, start: System | None = None)
     """
     units, step = _units(columns, problem.widest), _quantum(columns[-1])
     least = max(LEAST_NOISE, step * units[0, 0] / math.sqrt(12))
-    columns = scaled(columns, problem.widest, units)
+    columns = Search(Rows.of(columns, None, problem.widest.units(units))).columns
     guess = start and (start.terms, _converted(start, units))
     # Signals that grow or die away hide most rows below the rounding of the largest.
     sizes, trial = abs(columns).max(axis=0) + 1e-300, None
-    if np.quantile(sizes, 0.2) < 1e-3 * sizes.max():
+    if quantile(sizes, 0.2) < 1e-3 * sizes.max():
         trial = search_orders(columns / sizes, problem, LEAST_NOISE, guess)
     if trial is None or not trial.search.exact(trial.model):
         trial = search_orders(columns, problem, least, guess)
@@ -158,7 +153,7 @@ def _fewest(search: Search, model: Model, n: int | None) -> tuple[Model, Chain |
 
     def described(model: Model) -> tuple[Chain | None, float]:
         chain = needed_chain(search, model)
-        timed = model.count * search.price - chain.likelihood if chain else math.inf
+        timed = model.n * search.price - chain.likelihood if chain else math.inf
         return chain, min(model.length, timed)
 
     # Rounding grows with the signals, so two copies of one mode describe it better than one.
@@ -167,14 +162,14 @@ def _fewest(search: Search, model: Model, n: int | None) -> tuple[Model, Chain |
     # A mode that was asked for but has not shown would take rows and labels from the others.
     chain, length = described(model)
     best = model, chain
-    while model.count > 1 and (n or chain):
+    while model.n > 1 and (n or chain):
         model, timed = search.shrink(model), chain is not None
-        if model.length > length + search.size * math.log(model.count + 1):
+        if model.length > length + search.size * math.log(model.n + 1):
             break  # more than any order in time could save
         chain, shorter = described(model)
         if timed and not chain:
             likelihood = chain_likelihood(search, model.modes)
-            shorter = min(shorter, model.count * search.price - likelihood)
+            shorter = min(shorter, model.n * search.price - likelihood)
         if shorter <= length:
             best, length = (model, chain), shorter
         elif not chain:  # with one, several modes may yet be patches on the noise of a loud mode
@@ -183,11 +178,11 @@ def _fewest(search: Search, model: Model, n: int | None) -> tuple[Model, Chain |
 
 
 def _units(columns: np.ndarray, terms: Terms) -> np.ndarray:
-    units = np.eye(2)[[0, 0]]
+    units = PLAIN.copy()
     for channel, entry in enumerate([-1, terms.na][: 1 + bool(terms.nc + terms.direct)]):
         values = columns[entry]
-        centre = np.median(values) * terms.offset
-        size = np.quantile(abs(values - centre), 0.9) / 1.6
+        centre = median(values) if terms.offset else 0.0
+        size = quantile(abs(values - centre), 0.9) / 1.6
         size = max(size, 1e-6 * abs(values - centre).max(), 1e-12 * abs(centre))
         if size > 1 / MAX_MAGNITUDE:
             units[channel] = 1 / size, -centre / size
@@ -199,14 +194,14 @@ def _quantum(values: np.ndarray) -> float:
     gaps = np.diff(np.unique(values))
     if not 32 <= len(gaps) < 0.9 * len(values):
         return 0.0
-    steps = gaps / np.quantile(gaps, 0.1)
+    steps = gaps / quantile(gaps, 0.1)
     regular = steps.min() > 0.9 and np.mean(abs(steps - steps.round()) < 0.01) > 0.9
-    return float(gaps.min()) if regular and np.median(steps) < 8 else 0.0
+    return float(gaps.min()) if regular and median(steps) < 8 else 0.0
 
 
 def _converted(system: System, units: np.ndarray) -> Modes:
     """Return the system's modes in other units."""
-    raw, (gains, shifts) = system.raw(), system.terms.units(*units).T
+    raw, (gains, shifts) = system.raw(), system.terms.units(units).T
     moved = slice(None, -1 if system.terms.offset else None)
     coefficients = raw * gains[-1]
     coefficients[:, moved] /= gains[:-1][moved]
@@ -214,21 +209,3 @@ def _converted(system: System, units: np.ndarray) -> Modes:
         coefficients[:, -1] += shifts[-1] - coefficients[:, moved] @ shifts[:-2]
     scales = (system.modes.scales * (units[0, 0] / system.units[0, 0])).clip(LEAST_NOISE, 1e6)
     return system.modes._replace(coefficients=coefficients, scales=scales)
-
-
-def excitation(search: Search, modes: Modes) -> tuple[np.ndarray, np.ndarray]:
-    """Return how well the rows excite each mode, from 0 to 1, and whether that is too little.
-
-    It is the inverse condition number of the mode's regressors, each scaled to unit length. Too
-    little leaves some mixture of coefficients to rounding, or uncertain by a fifth of the output.
-    """
-    sizes = abs(search.rows.signals).max(axis=0) + 1e-300
-    if modes.scales.max() < EXACT:  # without noise, faint rows tell as much as any
-        search = Search(search.rows.signals / sizes)
-    sums = search.evaluate(modes).sums.scatters
-    grams, counts = sums[:, :-2, :-2], sums[:, -1, -1]
-    lengths = np.sqrt(np.einsum("kii->ki", grams)) + 1e-100
-    energies = np.linalg.eigvalsh(grams / lengths[:, :, None] / lengths[:, None]).clip(0)
-    levels = np.sqrt(energies[:, 0] / (energies[:, -1] + 1e-100)) * (counts > search.width - 0.5)
-    uncertain = modes.scales > 0.2 * np.sqrt(energies[:, 0] * counts)
-    return levels, (levels < 1e-6) | uncertain

@@ -101,7 +101,25 @@ def mode_sums(rows: Rows, table: np.ndarray, floor: float) -> tuple[np.ndarray, 
         return np.asarray(_sums(rows, first + start, first + stop, table, floor, pairs))
 
     sums = sum_spans(span, rows.signals.shape[1] - first, values, values, WIDTH)
-    return sums[:-1, monomials.products(side, 1, 1)], float(sums[-1, 0]), float(sums[-1, 1])
+    return sums[:-1].take(monomials.products(side, 1, 1), 1), sums.item(-1, 0), sums.item(-1, 1)
+
+
+@kernel
+def row_weights(rows: Any, table: Any, floor: float, kind: int) -> Any:
+    """Return ``(n, T)`` residuals, densities, trust or shares, for a ``kind`` from 0 to 3."""
+    count, length = len(table), rows.signals.shape[1]
+    tile, work = np.empty((len(rows.taps), WIDTH + PADDING)), np.empty((3, count + 1, WIDTH))
+    out, total = np.empty((count, length)), work[0, count]
+    for left in range(0, length, WIDTH):
+        size = min(WIDTH, length - left)
+        _weigh(rows, left, size, table, floor, tile, work)
+        for j in range(size):
+            total[j] = 1 / total[j] if kind == 3 else (1 + 1 / FREEDOM if kind == 2 else 1.0)
+        for k in range(count):
+            source, target = work[1 if kind == 3 else kind, k], out[k, left:]
+            for j in range(size):
+                target[j] = source[j] * total[j]
+    return out
 
 
 @kernel

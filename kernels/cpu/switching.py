@@ -80,3 +80,20 @@ def simulate(rows: Any, coefficients: Any, modes: Any, rule: Any) -> None:
                 output += share * coefficients[k, d] * x[d]
         output = (output / total - rows.units[last, 1]) / rows.units[last, 0]
         rows.signals[rows.taps[last, 0], t] = output
+
+
+@kernel
+def descend(coefficients: Any, embedded: Any, each: int, mu: float) -> None:
+    """Do `gramstream.gpca.subspaces.recursion.gradient_step` on each ``each`` embedded points."""
+    last, step = len(coefficients) - 1, np.empty(len(coefficients))
+    for first in range(0, len(embedded), each):
+        squares = 0.0
+        for point in range(first, first + each):
+            value = coefficients[last] * embedded[point, last]
+            for m in range(last):
+                value += coefficients[m] * embedded[point, m]
+                squares += embedded[point, m] ** 2
+            for m in range(last):
+                step[m] = value * embedded[point, m] + (step[m] if point > first else 0.0)
+        for m in range(last):
+            coefficients[m] -= mu / (1 + mu * squares) * step[m]

@@ -213,6 +213,39 @@ def test_streams_keep_labels_in_constant_memory(seed, pattern):
     assert len(pickle.dumps(model)) < 4 * 300 * 4 * 8 + 4000
 
 
+@pytest.mark.parametrize("method", ["auto", "gradient"])
+@pytest.mark.parametrize("nc", [0, 1])
+def test_samples_that_wait_give_the_same_results(rng, method, nc):
+    u, _, a, c, modes = system(0, 2, 2, nc, 700)
+    y = respond(a, c, modes, u, rng.normal(0, 0.02 if nc else 1, 700))
+    waiting, direct = (SwitchedARX(2, 2, nc, method=method, memory=100) for _ in range(2))
+    for part in np.split(np.arange(700), np.unique(rng.integers(1, 700, 400))):
+        which = part[0] if len(part) == 1 else part
+        with warnings.catch_warnings(action="ignore", category=WeakExcitationWarning):
+            waiting.update(u[which] if nc else None, y[which])
+            direct.update(u[None, part] if nc else None, y[None, part])  # this shape never waits
+        if rng.random() < 0.2:
+            # The factors of a polynomial that has not settled may be numbered differently.
+            order = scenes.match(waiting.a_, direct.a_)[0] if method == "gradient" else np.arange(2)
+            assert_allclose(waiting.a_[order], direct.a_, atol=1e-9)
+            assert_array_equal(waiting.labels_, np.append(order, -1)[direct.labels_[0]])
+            assert_array_equal(waiting.outliers_, direct.outliers_[0])
+    assert_allclose(np.sort(waiting.excitation_), np.sort(direct.excitation_))
+
+
+@pytest.mark.parametrize("block", [1, 600])
+def test_a_stream_warns_at_the_call_that_crosses_500_rows(block):
+    u, y, *_ = system(0, 2, length=1000)
+    model = SwitchedARX(3, 2, 2).update(u[:501], y[:501])
+    before = pickle.dumps(model)
+    with pytest.raises(WeakExcitationWarning):
+        model.update(u[501 : 501 + block], y[501 : 501 + block])
+    assert pickle.dumps(model) == before
+    with pytest.warns(WeakExcitationWarning) as caught:
+        model.update(u[501 : 501 + block], y[501 : 501 + block])
+    assert caught[0].filename == __file__
+
+
 def test_a_changed_mode_keeps_its_label(rng):
     u, _, a, c, _ = system(0, 3, 2, 1)
     modes = rng.integers(2, size=4000) * np.repeat([1, 2], 2000)
@@ -246,6 +279,8 @@ def test_checkpoints_resume_bit_for_bit(tmp_path, options, stop):
         (lambda m, u, y: m.fit([u, u], [y]), "as many"),
         (lambda m, u, y: m.fit(u, y * np.nan), "y contains NaN"),
         (lambda m, u, y: m.update(np.inf, 0.0), "u contains infinity"),
+        (lambda m, u, y: m.update(0.0, np.nan), "y contains NaN"),
+        (lambda m, u, y: m.update(u[:1], 0.0), "same length"),
         (lambda m, u, y: m.update(1e200, 0.0), "rescale"),
         (lambda m, u, y: m.update(1j, 0.0), "real"),
         (lambda m, u, y: m.update(None, y), "with an input"),
