@@ -119,7 +119,7 @@ def _multiply(
                 continue
             if i % 8 == 0 or skip:  # eight rows by the odd plane
                 one, eight = (picks[p],), four + slots(first, count, capacity, i + 4)
-                _keep(dots(rows, eight, left, staged, one, size, ((), left)), one, i, sums)
+                _keep(dots(rows, eight, left, staged, one, size, ()), one, i, sums)
             break
 
 

@@ -3,7 +3,7 @@
 The loop vectoriser neither holds such a block nor pairs short integer products at full width, so
 these loops spell their vectors out. They read rows of adjacent values, check no bounds, and take
 a complex value as two real ones. The lengths of their tuples fix the shape of the block.
-``ahead`` is a tuple of rows and a column, which need not exist, to prefetch from meanwhile.
+``ahead`` is empty, or some rows and a column to prefetch from meanwhile, which need not exist.
 """
 
 from __future__ import annotations
@@ -142,7 +142,7 @@ def dots(
         emit = _Emitter(context, builder)
         a = emit.addresses(rows, values[0], values[1], values[2])
         b = emit.addresses(staged, values[3], values[4], _I64(0))
-        coming = emit.addresses(rows, values[0], *emit.items(values[6]))
+        coming = emit.addresses(rows, values[0], *emit.items(values[6])) if len(ahead) else []
         zeros = ir.VectorType(total, 1)(None), ir.VectorType(total, lanes >> exact)(None)
         sums = [
             [[cgutils.alloca_once_value(builder, zero) for zero in zeros] for _ in a] for _ in b
@@ -201,7 +201,7 @@ def add_multiples(
         blank = builder.bitcast(emit.address(sums, values[4], count, zero), a[0].type)
         for i, row in enumerate(a):
             a[i] = builder.select(builder.icmp_signed("<", _I64(i), values[7]), row, blank)
-        coming = emit.addresses(rows, values[0], *emit.items(values[6]))
+        coming = emit.addresses(rows, values[0], *emit.items(values[6])) if len(ahead) else []
         in_a_line = 64 * 8 * _parts(rows) // rows.dtype.bitwidth
 
         def body(j: Any, whole: bool) -> None:
