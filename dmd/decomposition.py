@@ -142,11 +142,7 @@ class Decomposition:
 
     def dynamics(self, steps: np.ndarray, trajectory: int = 0) -> np.ndarray:
         """Return ``amplitudes[:, None] * eigs[:, None] ** steps``."""
-        amplitudes = self.all_amplitudes[trajectory, :, None]
-        # Three factors, since a steep mode's power overflows while its amplitude is minute.
-        third = powers(self.eigs, np.asarray(steps) / 3)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.where(amplitudes == 0, 0, amplitudes * third * third * third)
+        return powers(self.eigs, steps, scales=self.all_amplitudes[trajectory])
 
     def courses(self, trajectory: int = 0) -> np.ndarray:
         """Return the `dynamics` at a trajectory's own steps."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -92,12 +92,15 @@ def solve_normal(
     return inverse @ right if start is None else start + inverse @ (right - matrix @ start)
 
 
-def powers(eigs: np.ndarray, steps: np.ndarray, origins: np.ndarray | None = None) -> np.ndarray:
-    """Return ``eigs[:, None] ** (steps - origins[:, None])`` on the principal branch.
+def powers(
+    eigs: np.ndarray, steps: np.ndarray, origins: Any = 0.0, scales: Any = 1.0
+) -> np.ndarray:
+    """Return ``scale * eig ** (steps - origin)`` on the principal branch, a row for each mode.
 
-    A zero eigenvalue gives 1 at step zero, and 0 at every other.
+    A zero eigenvalue's power is 1 at step zero, and 0 at every other.
     """
-    result = np.empty((len(eigs), len(steps)), complex)
-    origins = np.zeros(len(eigs)) if origins is None else origins.astype(float)
-    fill_powers(np.array(eigs, complex), np.array(steps, float), origins, result)
+    count = len(eigs)
+    result = np.empty((count, len(steps)), complex)
+    starts, sizes = np.full(count, origins, float), np.full(count, scales, complex)
+    fill_powers(np.array(eigs, complex), np.array(steps, float), starts, sizes, result)
     return result

@@ -64,9 +64,8 @@ def measure(
     and scaled, the data are nearly orthonormal, so their Gram matrix loses nothing to squaring.
     """
     gram = gram_of(None)
-    geometry: Geometry = GramGeometry(gram, channels, rounding)
-    seen = geometry.centered() if center else geometry
-    assert isinstance(seen, GramGeometry)
+    first = GramGeometry(gram, channels, rounding)
+    seen = first.centered() if center else first
     energy = gram.trace().real
     needed = min(len(gram) - center, rank or len(gram))
     if not energy or spans(seen.gram, needed, RESOLVED * energy):
@@ -74,10 +73,12 @@ def measure(
     squares, vectors = np.linalg.eigh(gram)
     sizes = np.sqrt(np.maximum(squares, squares[-1] / GAIN**2))
     turned = GramGeometry(gram_of((vectors / sizes).T), channels)
-    coordinates = coordinates_of(turned) @ adjoint(vectors * sizes)
+    coordinates = any_coordinates(turned) @ adjoint(vectors * sizes)
     floor = coordinate_floor(energy**0.5, rounding)
-    left, values, _ = np.linalg.svd(coordinates, full_matrices=False)
-    geometry = CoordinateGeometry(adjoint(left[:, values > floor]) @ coordinates, channels, floor)
+    if squares[0] <= 4 * first.cut**2:  # some may be round-off
+        left, values, _ = np.linalg.svd(coordinates, full_matrices=False)
+        coordinates = adjoint(left[:, values > floor]) @ coordinates
+    geometry = CoordinateGeometry(coordinates, channels, floor)
     return geometry.centered() if center else geometry
 
 

@@ -1,4 +1,4 @@
-"""Background subtraction: accuracy and speed beside OpenCV's MOG2 and KNN."""
+"""Background subtraction: accuracy and speed beside OpenCV's MOG2."""
 
 import itertools
 import statistics
@@ -9,33 +9,46 @@ import numpy as np
 from gramstream.dmd import BackgroundSubtractor
 
 from . import background_scenes as scenes
-from .common import EMULATED, Row, gpu_seconds, requires, requires_data, requires_gpu, to_gpu
+from .common import (
+    EMULATED,
+    Row,
+    gpu_seconds,
+    peak_bytes,
+    requires,
+    requires_data,
+    requires_gpu,
+    to_gpu,
+)
 
-SIZES = {"240p": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920)}
 LOOP = 80  # frames; longer than the window, so that objects do not recur within it
+DEEP = ("float32", "uint16")
 
 
 class Accuracy:
-    params = [scenes.METHODS, scenes.CONDITIONS]
-    param_names = ["method", "condition"]
-    timeout = 600
+    """``python -m benchmarks.background_scenes`` scores the peers too."""
 
-    def setup(self, method, condition):
+    params = [scenes.CONDITIONS]
+    param_names = ["condition"]
+
+    def setup(self, condition):
         requires_data()
-        scenes.subtractor(method)
 
-    def track_mean_f_measure(self, method, condition):
-        return statistics.mean(scenes.scores(method, condition))
+    def track_mean_f_measure(self, condition):
+        return statistics.mean(scenes.scores("gramstream", condition))
 
     track_mean_f_measure.unit = "F-measure"
 
 
-def footage(content, size):
-    height, width = SIZES[size]
-    if content != "highway":
-        return scenes.street(height, width, LOOP, flicker=content == "flicker")
-    cv2, pairs = requires("cv2"), itertools.islice(scenes.labelled("highway"), 700, 700 + LOOP)
-    return [cv2.resize(frame, (width, height)) for frame, _ in pairs]
+def footage(size, variant):
+    """Return generated frames, or a labelled clip's at this size."""
+    width, height = map(int, size.split("x"))
+    if variant == "highway":
+        pairs = itertools.islice(scenes.labelled("highway"), 700, 700 + LOOP)
+        return [requires("cv2").resize(frame, (width, height)) for frame, _ in pairs]
+    frames = scenes.street(height, width, LOOP, variant == "flicker")
+    if variant in ("grey", "uint16"):
+        frames = [frame[..., 1].copy() for frame in frames]
+    return [frame.astype(variant) for frame in frames] if variant in DEEP else frames
 
 
 def mean_seconds(apply, frames):
@@ -46,49 +59,52 @@ def mean_seconds(apply, frames):
     return (time.perf_counter() - start) / len(frames)
 
 
-def ratio(frames, peer):
-    """Return the peer's time, without any clean-up, over ours. The two take turns."""
-    theirs = getattr(requires("cv2"), f"createBackgroundSubtractor{peer}")().apply
-    ours, ratios = BackgroundSubtractor(device="cpu").apply, []
-    for _ in range(2):
-        for start in range(0, LOOP, 16):
-            part = frames[start : start + 16]
-            ratios.append(mean_seconds(theirs, part) / mean_seconds(ours, part))
-    return statistics.median(ratios[len(ratios) // 2 :])
-
-
 class Speed:
-    params = [["highway", "street", "flicker"], list(SIZES)]
-    param_names = ["content", "size"]
-    timeout = 300
+    """MOG2's time, without any clean-up, over ours. The two take turns, and settle first."""
 
-    def setup(self, content, size):
-        self.frames = footage(content, size)
-
-    def track_times_mog2(self, content, size):
-        return ratio(self.frames, "MOG2")
-
-    def track_times_knn(self, content, size):
-        return ratio(self.frames, "KNN")
-
-    def track_frames_a_second(self, content, size):
-        apply = BackgroundSubtractor(device="cpu").apply
-        mean_seconds(apply, self.frames)
-        return 1 / mean_seconds(apply, self.frames)
-
-    track_times_mog2.unit = track_times_knn.unit = "times"
-    track_frames_a_second.unit = "frames a second"
-
-
-class Memory:
-    params = [100, 1000]
+    params = [
+        [
+            *("33x24", "83x61", "160x120", "320x240", "647x483", "1280x720", "1920x1080"),
+            *("3840x2160 grey", "320x240 highway", "1280x720 highway", "320x240 flicker"),
+            *(f"647x483 {variant}" for variant in ("grey", *DEEP, "flicker", "background")),
+        ]
+    ]
     param_names = ["frames"]
-    timeout = 300
 
-    def peakmem_1080p(self, frames):
-        subtractor, scene = BackgroundSubtractor(device="cpu"), scenes.street(1080, 1920, 4)
-        for t in range(frames):
-            subtractor.apply(scene[t % len(scene)])
+    def track_times_mog2(self, case):
+        size, _, variant = case.partition(" ")
+        frames, subtractor = footage(size, variant), BackgroundSubtractor(device="cpu")
+        peer = requires("cv2").createBackgroundSubtractorMOG2()
+
+        def theirs(frame):
+            return peer.apply(frame), variant == "background" and peer.getBackgroundImage()
+
+        def ours(frame):
+            return subtractor.apply(frame), variant == "background" and subtractor.background
+
+        parts = [frames[start : start + 16] for start in range(0, LOOP, 16)]
+        parts *= 2 if frames[0].size < 4e6 else 1
+        ratios = [mean_seconds(theirs, part) / mean_seconds(ours, part) for part in parts]
+        return statistics.median(ratios[len(ratios) // 2 :])
+
+    track_times_mog2.unit = "ratio"
+
+
+class Growth:
+    params = [[60, 600]]
+    param_names = ["frames"]
+
+    def setup(self, frames):
+        self.frames = scenes.street(720, 1280, 60) * (frames // 60)
+        mean_seconds(BackgroundSubtractor(device="cpu").apply, self.frames[:20])
+
+    def track_seconds_a_frame(self, _):
+        return mean_seconds(BackgroundSubtractor(device="cpu").apply, self.frames)
+
+    def track_peak_memory(self, _):
+        return peak_bytes(lambda: self.track_seconds_a_frame(_))
+
+    track_seconds_a_frame.unit, track_peak_memory.unit = "seconds", "bytes"
 
 
 def gpu_rate(flicker):

@@ -98,3 +98,8 @@ def street(height, width, count, flicker=False):
             frame *= 0.8 + 0.2 * np.sin(2 * np.pi * (count // 7) * t / count + 19 * rows)
         frames.append(np.clip(frame, 0, 255).astype(np.uint8))
     return frames
+
+
+if __name__ == "__main__":
+    for method in METHODS:
+        print(method, {name: f"{np.mean(scores(method, name)):.3f}" for name in CONDITIONS})

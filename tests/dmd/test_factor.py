@@ -45,7 +45,10 @@ def test_powers_keep_their_precision_over_long_records(rng, kind):
     assert_allclose(powers(eigs, steps, origins), expected, rtol=1e-11, atol=1e-300)
 
 
-def test_powers_of_zero():
+def test_powers_of_zero_and_of_steep_modes():
+    steep = powers(np.array([1e9j, 1e9]), np.arange(60), scales=[-1e-300, 0])
+    assert_allclose(steep[0], -(1j ** np.arange(60)) * 10.0 ** (9 * np.arange(60) - 300), 1e-12)
+    assert not steep[1].any()
     assert_array_equal(powers(np.zeros(1), np.array([-1, 0, 1, 2])), [[0, 1, 0, 0]])
 
 

@@ -100,18 +100,20 @@ def test_a_lazy_scan_stops_at_a_bad_snapshot(store, waves):
     assert_allclose(stream.singular_values, np.linalg.svd(X[:, 5:15])[1][:4])
 
 
-@pytest.mark.parametrize("form", ["one channel", "float32", "masked"])
+@pytest.mark.parametrize("form", ["one channel", "masked float32"])
 def test_a_slow_record_is_averaged_on_the_workers(rng, monkeypatch, form):
     da = pytest.importorskip("dask.array")
-    X = np.cos(np.arange(20_003)[:, None] * 1e-3) * [1, 2, 3] + rng.normal(0, 0.1, (20_003, 3))
-    masked = np.ma.MaskedArray(X, np.broadcast_to([False, True, False], X.shape))
-    X = {"one channel": X[:, 0], "float32": X.astype(np.float32), "masked": masked}[form]
-    options = {"weights": [1, 2, 0.5]} if form == "float32" else {}
+    X = np.cos(np.arange(6005)[:, None] * 5e-3) * [1, 2] + rng.normal(0, 0.3, (6005, 2))
+    masked = np.ma.MaskedArray(X, np.broadcast_to([False, True], X.shape), np.float32)
+    X, options = (X[:, 0], {}) if form == "one channel" else (masked, {"weights": [3, 2]})
     expected, fetched, compute = DMD(**options).fit(X, 0), [], da.Array.compute
     monkeypatch.setattr(da.Array, "compute", lambda a: fetched.append(len(a)) or compute(a))
-    fit = DMD(**options).fit(da.from_array(X, 7001, asarray=False), 0)
+    averaged, coarsen = [], da.coarsen
+    monkeypatch.setattr(da, "coarsen", lambda *a, **k: averaged.append(1) or coarsen(*a, **k))
+    fit = DMD(**options).fit(da.from_array(X, 2999, asarray=False), 0)
     assert max(fetched) <= 600
-    assert_allclose(np.angle(fit.eigs[:2]), [1e-3, -1e-3], rtol=0.01)
+    assert averaged
+    assert_allclose(np.angle(fit.eigs[:2]), [5e-3, -5e-3], rtol=0.01)
     assert_allclose(fit.eigs, expected.eigs, atol=1e-8)
     assert_allclose(fit.modes.compute(), expected.modes, atol=1e-6)
 
