@@ -13,6 +13,7 @@ from gramstream.gpca.base import Estimator, not_fitted
 from gramstream.gpca.video.basis import principal_images
 from gramstream.kernels import launch
 from gramstream.kernels.checks import integer
+from gramstream.kernels.cpu.switching import run_linear
 from gramstream.kernels.places import (
     HOST,
     Array,
@@ -120,9 +121,8 @@ class DynamicTexture(Estimator):
             values, vectors = np.linalg.eigh(covariance)
             root = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
             drive += np.random.default_rng(random_state).standard_normal(drive.shape) @ root
-        weights, state = np.ones((n_frames, self.order_ + 1)), self.states_[-1]
-        for t in range(n_frames):
-            weights[t, 1:] = state = transition @ state + drive[t]
+        weights = np.column_stack([np.ones(n_frames), drive])
+        run_linear(np.ascontiguousarray(transition, float), self.states_[-1].copy(), weights)
         return self._render(weights, out)
 
     def _check_fitted(self) -> None:
@@ -137,9 +137,9 @@ class DynamicTexture(Estimator):
         """
         states, transition = self.states_, self._stable_transition()
         spread = states.T @ states / len(states)
-        power, noise = transition, self.noise_covariance_
+        power, noise, most = transition, self.noise_covariance_, _SWELL * spread.trace()
         for _ in range(16):  # the variance after 1, 2, 4 … steps
-            if not np.trace(power @ spread @ power.T + noise) <= _SWELL * np.trace(spread):
+            if not np.vdot(power @ spread, power) + noise.trace() <= most:
                 transition = np.linalg.lstsq(states, np.vstack([states[1:], 0 * states[0]]))[0].T
                 return transition, spread - transition @ spread @ transition.T
             power, noise = power @ power, noise + power @ noise @ power.T

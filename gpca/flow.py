@@ -9,15 +9,17 @@ matrix of the frames and their gradients gives both the predictions and the Newt
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, ndimage
+from scipy import fft, ndimage
 
 from gramstream.gpca.video.frames import cell_for, each_frame, not_finite
 from gramstream.kernels import launch
 from gramstream.kernels import textures as passes
+from gramstream.kernels.cpu.ridge import ridge_rows
 from gramstream.kernels.places import Array, Device, check_device, choose_place, to_host
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import serial_blas
@@ -139,16 +141,14 @@ class _Aligner:
     def align(self, path: np.ndarray, stage: _Stage) -> tuple[np.ndarray, float]:
         """Return a better ``path``, and the share of the frames' contrast that is predicted."""
         count, scale = len(path), 1 << stage.level
-        lags = abs(np.arange(count) - np.arange(count)[:, None])
-        pairs = (lags >= stage.nearest) & (lags <= stage.farthest)
-        path = path / scale
+        pairs, path = _pairs(count, stage.nearest, stage.farthest), path / scale
         for _ in range(_STEPS):
             gram = self._gram_along(path, stage.level)
             energy = gram.diagonal().reshape(3, count).mean(axis=1)
             if not energy.min() > 0:  # blank frames, or NaN
                 return scale * path, 0.0 * energy.sum()
             gram = gram.reshape(3, count, 3, count) / energy[0]
-            weights, explained = _predict(gram[0, :, 0], pairs)
+            weights, explained = _predict(gram[0, :, 0], pairs.flags)
             force, stiffness = _newton_system(gram, (weights + weights.T) / 2, pairs)
             doubt = (scale * (1 - explained)) ** 2 / math.sqrt(max(explained, 0) + 0.01)
             prior = _STEADINESS * doubt * energy[1:].mean() / energy[0] * self._roughness
@@ -202,23 +202,39 @@ def _predict(gram: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
 
     They are shrunk towards the partners' mean, which is the texture's still part.
     """
-    identity, mean = np.eye(len(gram)), pairs / pairs.sum(axis=1, keepdims=True)
-    systems = gram * pairs[:, :, None] * pairs[:, None, :] + _RIDGE * identity
-    weights = mean + np.linalg.solve(systems, (pairs * (gram - mean @ gram))[..., None])[..., 0]
-    misfit = identity - weights
+    gram, mean = gram.copy(), pairs / pairs.sum(axis=1, keepdims=True)
+    weights = mean + ridge_rows(gram, gram - mean @ gram, pairs, _RIDGE)
+    misfit = np.eye(len(gram)) - weights
     return weights, float(1 - ((misfit @ gram) * misfit).sum() / len(gram))
 
 
+class _Pairs(NamedTuple):
+    """Which frames are compared, and the Hessian of equal springs between them."""
+
+    flags: np.ndarray
+    root: np.ndarray  # of that Hessian
+    inverse_root: np.ndarray
+
+
+@functools.lru_cache(32)
+def _pairs(count: int, nearest: int, farthest: int) -> _Pairs:
+    lags = abs(np.arange(count) - np.arange(count)[:, None])
+    flags = (lags >= nearest) & (lags <= farthest)
+    root = np.linalg.cholesky(np.diag(flags.sum(axis=1)) - flags + 1 / count)
+    return _Pairs(flags, np.kron(np.eye(2), root), np.kron(np.eye(2), np.linalg.inv(root)))
+
+
 def _newton_system(
-    gram: np.ndarray, weights: np.ndarray, pairs: np.ndarray
+    gram: np.ndarray, weights: np.ndarray, pairs: _Pairs
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the gradient and a definite Hessian of the weighted agreement between frames."""
-    force = [(weights * (gram[a, :, 0] - gram[a, :, 0].T)).sum(axis=1) / 2 for a in (1, 2)]
-    springs = [[weights * (gram[a, :, b] + gram[b, :, a]) / 2 for b in (1, 2)] for a in (1, 2)]
-    hessian = np.block([[np.diag(s.sum(axis=1)) - s for s in row] for row in springs])
+    slopes, curves, each = gram[1:, :, 0], gram[1:, :, 1:], np.arange(len(weights))
+    force = (weights * (slopes - slopes.swapaxes(1, 2))).sum(axis=2) / 2
+    hessian = -weights[:, None] * (curves + curves.swapaxes(0, 2)) / 2
+    hessian[:, each, :, each] -= hessian.sum(axis=3).swapaxes(0, 1)
     # Soft directions are judged against equal springs, for which a slow drift is soft as well.
-    equal = np.kron(np.eye(2), np.diag(pairs.sum(axis=1)) - pairs + 1 / len(pairs))
-    values, vectors = linalg.eigh(hessian, equal)
+    whitening = pairs.inverse_root
+    values, vectors = np.linalg.eigh(whitening @ hessian.reshape(whitening.shape) @ whitening.T)
     values = np.maximum(abs(values), _SOFTEST * np.median(abs(values)) + 1e-9)
-    vectors = equal @ vectors
-    return np.concatenate(force), (vectors * values) @ vectors.T
+    vectors = pairs.root @ vectors
+    return force.ravel(), (vectors * values) @ vectors.T

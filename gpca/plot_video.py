@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gramstream.dmd.plots import axes_or_new
+from gramstream.kernels.cpu.paint_labels import tint
 from gramstream.kernels.places import as_array, to_host
 
 if TYPE_CHECKING:
@@ -14,14 +15,15 @@ if TYPE_CHECKING:
 
     from gramstream.gpca.dynamic_texture import DynamicTexture
 
+#: Twelve colours of Matplotlib's "tab20", which is slow to import.
+_COLOURS = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf aec7e8 ffbb78 98df8a"
+
 
 def overlay(frame: Any, labels: Any) -> np.ndarray:
     """Return ``frame`` in grey with a colour for each label, as ``(height, width, 3)`` uint8.
 
     Frames other than uint8 are stretched to the full range.
     """
-    from matplotlib import colormaps
-
     grey, labels = to_host(as_array(frame, "frame")), to_host(as_array(labels, "labels"))
     if labels.ndim != 2 or grey.shape[:2] != labels.shape:
         raise ValueError(f"labels of shape {labels.shape} do not fit a frame of shape {grey.shape}")
@@ -29,10 +31,9 @@ def overlay(frame: Any, labels: Any) -> np.ndarray:
         grey = 255 * ((grey.astype(float) - grey.min()) / (np.ptp(grey.astype(float)) or 1))
     if grey.ndim == 3:
         grey = grey.mean(axis=2)
-    colours = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:6:2])[:, None, :3]  # all but the greys
-    table = (0.55 * np.arange(256)[:, None] + 0.45 * 255 * colours).astype(np.uint8)
-    index = 256 * labels.astype(np.intp) + grey.astype(np.uint8, copy=False)
-    return table.reshape(-1, 3).take(index, axis=0, mode="wrap")
+    colours = np.frombuffer(bytes.fromhex(_COLOURS), np.uint8).reshape(-1, 1, 3)
+    table = (0.55 * np.arange(256)[:, None] + 0.45 * colours).astype(np.uint8)
+    return tint(np.ascontiguousarray(grey, np.uint8), np.ascontiguousarray(labels, np.int32), table)
 
 
 def plot_textures(frame: Any, labels: Any, ax: Axes | None = None) -> Axes:

@@ -50,3 +50,17 @@ def paint_labels(table: np.ndarray, cell: int, out: np.ndarray) -> None:
     map_spans(
         lambda start, stop: _paint_labels(table, cell, start, stop, out), len(out), out.nbytes
     )
+
+
+@kernel
+def tint(grey: Any, labels: Any, table: Any) -> Any:
+    """Return the picture ``table[labels % len(table), grey]``."""
+    out = np.empty((*grey.shape, 3), np.uint8)
+    for y in range(len(grey)):
+        label, row = 0, np.uintp(0)
+        for x in range(grey.shape[1]):
+            if labels[y, x] != label:
+                label, row = labels[y, x], np.uintp(labels[y, x] % len(table))
+            for c in range(3):
+                out[y, x, c] = table[row, grey[y, x], c]
+    return out

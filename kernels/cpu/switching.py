@@ -97,3 +97,16 @@ def descend(coefficients: Any, embedded: Any, each: int, mu: float) -> None:
                 step[m] = value * embedded[point, m] + (step[m] if point > first else 0.0)
         for m in range(last):
             coefficients[m] -= mu / (1 + mu * squares) * step[m]
+
+
+@kernel
+def run_linear(transition: Any, state: Any, rows: Any) -> None:
+    """Turn the disturbances in ``rows[:, 1:]`` into the states that follow ``state``."""
+    for t in range(len(rows)):
+        for i in range(len(state)):
+            total = 0.0
+            for j in range(len(state)):
+                total += transition[i, j] * state[j]
+            rows[t, 1 + i] += total
+        for i in range(len(state)):
+            state[i] = rows[t, 1 + i]
