@@ -7,47 +7,59 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.jit import kernel
-from gramstream.kernels.cpu.points import PADDING, load_tile, tile_points
-from gramstream.kernels.cpu.polynomial import weighted_sum
+from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.points import PADDING, load_tile
+from gramstream.kernels.cpu.registers import STEP, add_multiples
 from gramstream.kernels.subspaces import Flats
 from gramstream.kernels.threads import map_spans
 
 
-@kernel
-def _squares(tile: Any, size: int, rows: Any, spans: bool, centred: Any, sums: Any) -> None:
-    """Set ``sums[0]`` to the squared distances from the subspace whose table is ``rows``."""
-    square, along = sums[0], sums[1]
+@inline
+def _squares(tile: Any, size: int, rows: Any, spans: bool, along: Any, square: Any) -> None:
+    """Set ``square`` to the squared distances of centred points from the subspace of ``rows``."""
+    for v in range(len(rows) + 1):
+        for j in range(size):
+            along[v, j] = 0.0
+    for d in range(0, len(tile), 4):
+        four = d, d + 1, d + 2, d + 3
+        add_multiples(tile, four, 0, rows[:, d:], along, size, ((), 0), len(tile) - d)
     for j in range(size):
         square[j] = 0.0
-    for d in range(len(tile)):
-        offset, x, y = rows[0, d], tile[d], centred[d]
+    for v in range(len(rows)):
         for j in range(size):
-            y[j] = x[j] - offset
-        if spans:
+            square[j] += along[v, j] ** 2
+    if spans:
+        for d in range(len(tile)):
             for j in range(size):
-                square[j] += y[j] * y[j]
-    sign = -1.0 if spans else 1.0
-    for v in range(1, len(rows)):
-        weighted_sum(rows[v], centred, size, along)
+                square[j] -= tile[d, j] ** 2
         for j in range(size):
-            square[j] += sign * along[j] * along[j]
-    for j in range(size):
-        square[j] = 0.0 if square[j] < 0.0 else square[j]
+            square[j] = 0.0 if square[j] > 0.0 else -square[j]
 
 
 @kernel
 def _assign(X: Any, table: Any, layout: Any, width: int, start: int, stop: int, out: Any) -> None:
-    work = np.empty((2 * X.shape[1] + 5, width + PADDING))
-    sums, tile, centred = work[:5], work[5 : 5 + X.shape[1]], work[5 + X.shape[1] :]
-    labels, distances, outliers, every = out
-    square, least, nearest, near = sums[0], sums[2], sums[3], sums[4]
+    dimension, (labels, distances, outliers, every) = X.shape[1], out
+    tile, centred = np.empty((dimension, width + PADDING)), np.empty((dimension, width + PADDING))
+    along, lines = np.empty((dimension + 1, width + PADDING)), np.empty((4, width + PADDING))
+    square, least, nearest, near = lines[0], lines[1], lines[2], lines[3]
+    fours, moved = np.zeros((len(table), dimension + 3)), False
+    for v in range(len(table)):
+        for d in range(dimension):
+            fours[v, d] = table[v, d]
+    for i in range(len(layout)):
+        for d in range(dimension):
+            moved |= table[layout[i, 0], d] != 0
     for left in range(start, stop, width):
         size = min(width, stop - left)
         load_tile(X, left, size, tile)
         for i in range(len(layout)):
-            rows = table[layout[i, 0] : layout[i, 1]]
-            _squares(tile, size, rows, layout[i, 2] != 0, centred, sums)
+            first, last = layout[i, 0], layout[i, 1]
+            for d in range(dimension if moved else 0):
+                offset = table[first, d]
+                for j in range(size):
+                    centred[d, j] = tile[d, j] - offset
+            rows, spans = fours[first + 1 : last], layout[i, 2] != 0
+            _squares(centred if moved else tile, size, rows, spans, along, square)
             if len(every):
                 column = every[left:, i]
                 for j in range(size):
@@ -56,7 +68,7 @@ def _assign(X: Any, table: Any, layout: Any, width: int, start: int, stop: int, 
             if i == 0:
                 for j in range(size):
                     least[j], nearest[j], near[j] = square[j], 0.0, 0.0
-            limit, label = rows[0, len(tile)], float(i)
+            limit, label = table[first, dimension], float(i)
             for j in range(size):
                 value, best, before = square[j], least[j], nearest[j]
                 nearest[j] = label if value < best else before
@@ -70,6 +82,6 @@ def _assign(X: Any, table: Any, layout: Any, width: int, start: int, stop: int, 
 
 def assign(X: np.ndarray, flats: Flats, *results: np.ndarray) -> None:
     """Fill labels, distances and outliers, or else all the distances; the rest are empty."""
-    width = tile_points(4 * X.shape[1], 32)
+    width = max(min(3072 // X.shape[1], 240) // STEP, 4) * STEP
     work = len(X) * flats.table.size
     map_spans(lambda i, j: _assign(X, *flats, width, i, j, results), len(X), work, width)
