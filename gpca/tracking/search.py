@@ -37,7 +37,7 @@ class Found(NamedTuple):
     gain: float  # nats saved, after the price of the parameters
 
     def filters(self) -> Filters:
-        return Filters.one(*self[:4], min(self.shares.sum() / 2, 20))
+        return Filters.one(*self[:4], min(self.shares.sum() / 2, 20.0))
 
 
 def discover(
