@@ -229,7 +229,6 @@ class SwitchedARX(StreamingEstimator):
     def _empty(problem: Problem) -> Stream:
         return Stream(np.zeros((problem.widest.width + 1, 0)))
 
-    @serial_blas
     def _take(self, u: Any, y: Any) -> SwitchedARX:
         """Update by samples in any form."""
         if hasattr(self, "_stream"):
@@ -252,7 +251,7 @@ class SwitchedARX(StreamingEstimator):
         else:
             stream = advance(before, rows, problem, int(options["memory"]))
         if stream.seen >= _next_check(before):
-            _warn_if_weak(stream, problem, 4)
+            _warn_if_weak(stream, problem, 3)
         return stream
 
     def _commit(self, stream: Stream, signals: Signals, problem: Problem) -> SwitchedARX:
@@ -272,7 +271,6 @@ class SwitchedARX(StreamingEstimator):
             self._flags, self._flagged, self._published = (labels, outliers), backlog, None
         return self
 
-    @serial_blas
     def _clear(self, backlog: Backlog) -> None:
         """Let the waiting samples join the stream."""
         widest = self._problem.widest

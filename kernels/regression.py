@@ -103,6 +103,8 @@ def take_columns(rows: Rows, times: np.ndarray) -> np.ndarray:
     """Return the rows at ``times`` as the columns of a ``(D + 1, len(times))`` host array."""
     channels, length = rows.signals.shape
     cells = rows.taps[:, :1] * length + times - rows.taps[:, 1:]
-    flat = rows.signals.reshape((channels * length, 1))
-    values = flat[cells] if isinstance(flat, np.ndarray) else take_rows(flat, cells.ravel())
-    return np.asarray(values.reshape(cells.shape) * rows.units[:, :1] + rows.units[:, 1:])
+    if isinstance(rows.signals, np.ndarray):
+        values = rows.signals.take(cells)
+    else:
+        values = take_rows(rows.signals.reshape((channels * length, 1)), cells.ravel())
+    return values.reshape(cells.shape) * rows.units[:, :1] + rows.units[:, 1:]

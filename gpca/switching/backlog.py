@@ -40,13 +40,20 @@ class Backlog(NamedTuple):
     def extended(self, u: Any, y: Any) -> Backlog | None:
         """Return the backlog with these samples, or None unless they are plainly in order."""
         old_y, old_u, _, waiting, room, largest = self
-        new_y, new_u = _numbers(y), [] if u is None else _numbers(u)
-        count = len(new_y)
-        alike = len(new_u) == count and isinstance(u, float) == isinstance(y, float)
-        paired = u is None if old_u is None else alike
-        if not (count and paired and math.hypot(*new_y, *new_u) <= largest):
+        like = y if u is None else u
+        if type(y) is type(like) is np.ndarray:
+            if not (y.ndim == like.ndim == 1 and 0 < len(y) == len(like) <= MAX_BLOCK):
+                return None
+            if y.dtype.char not in "df" or like.dtype.char not in "df":
+                return None
+            new_y, new_u = y.tolist(), like.tolist()
+        elif isinstance(y, float) and isinstance(like, float):
+            new_y, new_u = [y], [like]
+        else:
             return None
-        inputs = None if old_u is None else old_u + new_u
+        if (u is None) != (old_u is None) or not math.hypot(*new_y, *new_u) <= largest:
+            return None
+        inputs, count = None if old_u is None else old_u + new_u, len(new_y)
         return Backlog(old_y + new_y, inputs, count, waiting + count, room, largest)
 
     def cleared(self, lag: int, room: int) -> Backlog:
@@ -74,11 +81,3 @@ class Backlog(NamedTuple):
         flags = np.empty(self.latest, np.int32), np.empty(self.latest, bool)
         label_modes(Rows(values, terms.taps(), units, _NO_FLAGS, terms.lag), system.modes, *flags)
         return flags
-
-
-def _numbers(value: Any) -> list[float]:
-    """Return a float or a short vector of floats as a list, and an empty list for anything else."""
-    if isinstance(value, float):
-        return [value]
-    plain = type(value) is np.ndarray and value.ndim == 1 and value.dtype.char in "df"
-    return value.tolist() if plain and len(value) <= MAX_BLOCK else []

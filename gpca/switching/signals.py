@@ -49,8 +49,13 @@ class Terms(NamedTuple):
 
     def within(self, wider: Terms) -> np.ndarray:
         """Return where this row's entries lie in a row of higher orders."""
-        rest = range(wider.na + wider.nc, wider.width + 1)
-        return np.array([*range(self.na), *range(wider.na, wider.na + self.nc), *rest])
+        return _within(self, wider)
+
+
+@functools.lru_cache(256)
+def _within(terms: Terms, wider: Terms) -> np.ndarray:
+    rest = range(wider.na + wider.nc, wider.width + 1)
+    return np.array([*range(terms.na), *range(wider.na, wider.na + terms.nc), *rest])
 
 
 @functools.lru_cache(64)

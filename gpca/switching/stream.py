@@ -21,6 +21,7 @@ from gramstream.gpca.switching.signals import PLAIN, Signals, Terms
 from gramstream.gpca.switching.system import SAMPLE, System, identify, live, unexplained
 from gramstream.kernels.cpu.modes import latest_columns
 from gramstream.kernels.regression import Modes
+from gramstream.kernels.threads import serial_blas
 
 REFIT = 32  # rows between refits, at most
 MAX_PATIENCE = 256
@@ -71,11 +72,12 @@ def advance(stream: Stream, rows: np.ndarray, problem: Problem, memory: int) -> 
     if (due and (not system.exact() or _odd(shares).any())) or surprises >= stream.patience:
         return _searched(stream._replace(surprises=surprises), problem, memory)
     if system.transitions is not None:
-        chain = follow(search, system.modes, system.transitions, 1 + min(fresh // REFIT, 8))
+        with serial_blas:
+            chain = follow(search, system.modes, system.transitions, 1 + min(fresh // REFIT, 8))
         system = system._replace(modes=chain.modes, transitions=chain.transitions)
     elif not system.exact():
         model = search.polish(search.evaluate(system.modes), min((fresh - 1) // REFIT, 8))
-        system = system._replace(modes=maximise(model.modes, model.sums, search.least))
+        system = System(*system[:2], maximise(model.modes, model.sums, search.least), system.least)
     pool = latest_columns(pool, shares, memory, system.transitions is not None)
     return Stream(pool, system, seen, seen, stream.searched, surprises, stream.patience)
 
@@ -84,6 +86,7 @@ def _odd(shares: np.ndarray) -> np.ndarray:
     return np.asarray(shares.sum(axis=0) < 0.5)
 
 
+@serial_blas
 def _searched(stream: Stream, problem: Problem, memory: int) -> Stream:
     pool, before, widest = stream.pool, stream.system, problem.widest
     surprised = before is not None and stream.surprises >= stream.patience
@@ -149,6 +152,7 @@ def in_turn(signals: Signals, terms: Terms) -> Iterator[np.ndarray]:
         yield signals.columns(terms, some.ravel()).reshape(-1, *some.shape)
 
 
+@serial_blas
 def descend(
     stream: Stream, chunks: Iterable[np.ndarray], problem: Problem, memory: int, mu: float
 ) -> Stream:
