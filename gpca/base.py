@@ -53,26 +53,28 @@ class StreamingEstimator(Checkpointed, Estimator):
     so that files do not depend on the order of the fields in the code.
     """
 
-    _flags: tuple[Any, Any]
+    _model: Any
 
     @property
     def labels_(self) -> Any:
-        return self._latest_flags()[0]
+        return self._flags()[0]
 
     @property
     def outliers_(self) -> Any:
-        return self._latest_flags()[1]
-
-    def _latest_flags(self) -> tuple[Any, Any]:
-        self._check_fed()
-        return self._flags
-
-    def _check_fed(self) -> None:
-        if not hasattr(self, "_flags"):
-            raise AttributeError(f"this {type(self).__name__} has no results before it has data")
+        return self._flags()[1]
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_flags")
+        return hasattr(self, "_model")
+
+    def _fed(self) -> Any:
+        """Return the model, or else raise the error of a missing attribute."""
+        if not hasattr(self, "_model"):
+            raise AttributeError(f"this {type(self).__name__} has no results before it has data")
+        return self._model
+
+    def _flags(self) -> tuple[Any, Any]:
+        """Return the labels and the outliers."""
+        raise NotImplementedError
 
     def reset(self) -> None:
         """Forget all data."""
@@ -84,13 +86,13 @@ class StreamingEstimator(Checkpointed, Estimator):
         """Return what the stream needs to go on."""
         raise NotImplementedError
 
-    def _resume(self, learned: dict[str, Any]) -> None:
-        """Take up a `_learned` whose named tuples have become dicts."""
+    def _resume(self, learned: dict[str, Any], flags: tuple[Any, Any]) -> None:
+        """Take up a `_learned` whose named tuples have become dicts, and the `_flags`."""
         raise NotImplementedError
 
     def _state(self) -> dict[str, Any]:
         state: dict[str, Any] = self.get_params()
-        if hasattr(self, "_flags"):
+        if hasattr(self, "_model"):
             state["labels"], state["outliers"] = _on_host([self.labels_, self.outliers_])
             state["learned"] = _by_name(self._learned())
         return state
@@ -99,8 +101,7 @@ class StreamingEstimator(Checkpointed, Estimator):
         for name in self._defaults():
             setattr(self, name, state[name])
         if "learned" in state:
-            self._flags = state["labels"], state["outliers"]
-            self._resume(state["learned"])
+            self._resume(state["learned"], (state["labels"], state["outliers"]))
 
 
 def _by_name(value: Any) -> Any:

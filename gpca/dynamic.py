@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from gramstream.gpca.base import StreamingEstimator, not_fitted
 from gramstream.gpca.subspaces import recursion
-from gramstream.gpca.subspaces.algebra import unit_rows
+from gramstream.gpca.subspaces.algebra import complement, unit_rows
 from gramstream.gpca.tracking.scene import MAX_TRACKED, Scene, advance
 from gramstream.kernels.checks import integer, positive
 from gramstream.kernels.indexing import rename, take_rows
@@ -111,7 +111,7 @@ class DynamicGPCA(StreamingEstimator):
         results = _labelled(place, X, bases, ids, limits)
         with uninterrupted():
             self._model, self._options, self.n_features_in_ = model, options, X.shape[1]
-            self._flags = results
+            self._latest = results
             self.n_steps_: int = getattr(self, "n_steps_", 0) + 1
             self._publish(bases, ids, limits)
         return self
@@ -123,7 +123,7 @@ class DynamicGPCA(StreamingEstimator):
     @property
     def normals_(self) -> list[np.ndarray]:
         """Computed when read, since each has about ``D²`` entries."""
-        return [_complement(basis) for basis in self.bases_]
+        return [complement(basis) for basis in self.bases_]
 
     def predict(self, X: Any) -> Any:
         """Return the ``(N,)`` label of each point's nearest subspace, without taking a step."""
@@ -174,11 +174,16 @@ class DynamicGPCA(StreamingEstimator):
             raise ValueError('method="gradient" needs n_subspaces, and follows only hyperplanes')
         return n, dims
 
+    def _flags(self) -> tuple[Any, Any]:
+        self._fed()
+        return self._latest
+
     def _learned(self) -> dict[str, Any]:
         sizes = {"steps": self.n_steps_, "dimension": self.n_features_in_}
         return {"model": self._model, "options": self._options, "limits": self.limits_, **sizes}
 
-    def _resume(self, learned: dict[str, Any]) -> None:
+    def _resume(self, learned: dict[str, Any], flags: tuple[Any, Any]) -> None:
+        self._latest = flags
         fields, self._options = learned["model"], learned["options"]
         gradient = self._options["method"] == "gradient"
         self._model = _Polynomial(**fields) if gradient else Scene.from_fields(fields)
@@ -190,7 +195,7 @@ def _subspaces(model: Scene | _Polynomial) -> tuple[list[np.ndarray], np.ndarray
     """Return the bases and their labels."""
     if isinstance(model, Scene):
         return model.filters.columns(), model.records["id"].copy()
-    bases = [_complement(normal[:, None]) for normal in model.normals]
+    bases = [complement(normal[:, None]) for normal in model.normals]
     return bases, np.arange(len(bases), dtype=np.int32)
 
 
@@ -207,10 +212,6 @@ def _labelled(
         place.copy(np.full(len(X), -1, np.int32), labels)
         place.copy(np.ones(len(X), bool), outliers)
     return place.export(labels), place.export(outliers)
-
-
-def _complement(columns: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(columns, "complete")[0][:, columns.shape[1] :])
 
 
 def _descended(state: _Polynomial | None, X: Array, n: int, mu: float) -> _Polynomial:

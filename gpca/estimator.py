@@ -15,6 +15,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from gramstream.gpca.subspaces import passes
+from gramstream.gpca.subspaces.algebra import complement
 from gramstream.gpca.subspaces.sample import Arrangement, Options
 from gramstream.kernels.blocks import Blocks, Progress
 from gramstream.kernels.checks import integer
@@ -106,7 +107,7 @@ class GPCA(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, Base
     @property
     def normals_(self) -> list[np.ndarray]:
         """Computed when read, since each has about ``D²`` entries."""
-        return [_signed(np.linalg.qr(b, "complete")[0][:, b.shape[1] :]) for b in self.bases_]
+        return [_signed(complement(basis)) for basis in self.bases_]
 
     def predict(self, X: Any) -> Any:
         """Return the ``(N,)`` number of each point's nearest subspace."""

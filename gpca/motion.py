@@ -9,12 +9,11 @@ import numpy as np
 from gramstream.gpca.rigid.groups import MIN_TRACKS, chained, merged, misfit, refined
 from gramstream.gpca.rigid.tracks import Window, place, windows
 from gramstream.gpca.subspaces import algebra, spectral
-from gramstream.gpca.subspaces.algebra import unit_rows
+from gramstream.gpca.subspaces.algebra import row_keys, unit_rows
 from gramstream.kernels.checks import integer
 from gramstream.kernels.cpu.affinity import AffinityMean
 from gramstream.kernels.places import as_array, to_host
 from gramstream.kernels.polynomials import polynomial
-from gramstream.kernels.rowkeys import directions
 from gramstream.kernels.threads import serial_blas
 
 MAX_MOTIONS = 10
@@ -51,10 +50,8 @@ def segment_motion(
     """
     tracks, n = _checked(tracks, n_motions, method)
     usable = np.flatnonzero(np.sum(~np.isnan(tracks[..., 0]), axis=1) >= 2)
-    # An order of the tracks' own, in which copies count once.
     flat = np.nan_to_num(tracks[usable]).reshape(len(usable), 2 * tracks.shape[1])
-    keys = (flat * directions(flat.shape[1])[0]).sum(axis=1)
-    _, distinct, copies = np.unique(keys, return_index=True, return_inverse=True)
+    _, distinct, copies = np.unique(row_keys(flat), return_index=True, return_inverse=True)
     needed = MIN_TRACKS * (n or 1)
     if len(distinct) < needed:
         raise ValueError(

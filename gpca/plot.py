@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from sklearn.utils.validation import check_is_fitted
 
 from gramstream.gpca.estimator import GPCA
-from gramstream.gpca.subspaces.sample import principal_axes
+from gramstream.gpca.subspaces.algebra import principal_axes
 from gramstream.kernels.blocks import Blocks
 from gramstream.kernels.subspaces import assign
 

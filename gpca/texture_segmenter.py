@@ -15,11 +15,11 @@ from gramstream.gpca.video.regions import (
     N_DIRECTIONS,
     Grid,
     Regions,
-    blur,
     check_count,
 )
 from gramstream.kernels.checkpoint import Checkpointed
 from gramstream.kernels.checks import positive
+from gramstream.kernels.cpu.blur import blur
 from gramstream.kernels.places import Device, check_device, to_host
 from gramstream.kernels.textures import N_LAGS
 from gramstream.kernels.threads import serial_blas, uninterrupted
@@ -184,5 +184,5 @@ def _inherit(old: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray
     heirs, donors = linear_sum_assignment(overlap, maximize=True)
     inherited = np.full(len(new), -1)
     inherited[heirs] = labels[donors]
-    inherited[inherited < 0] = np.setdiff1d(range(MAX_TEXTURES), labels)[: len(new) - len(heirs)]
+    inherited[inherited < 0] = sorted({*range(MAX_TEXTURES)} - {*labels})[: len(new) - len(heirs)]
     return inherited

@@ -6,13 +6,13 @@ cells of a row or column may be cut short, and are averaged over the pixels that
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
 
 from gramstream.kernels import launch
-from gramstream.kernels.places import HOST, Array, as_stored
+from gramstream.kernels.places import Array, as_stored
+from gramstream.kernels.points import run
 
 #: Frames that `change_energy` compares.
 N_LAGS = 5
@@ -34,7 +34,7 @@ def cell_means(place: Any, frames: Array, cell: int, out: Array = None) -> Array
     if out is None:
         out = place.empty((count, *grid_shape((height, width), cell)), np.float32)
     rows = as_stored(frames).reshape((count, height, width * channels))
-    _run(place, "cell_means", rows, cell, cell * channels, out)
+    run(place, "cell_means", "cell_means", rows, cell, cell * channels, out)
     return out
 
 
@@ -48,7 +48,7 @@ def change_energy(place: Any, ring: Array, newest: int, cell: int, out: Array) -
     taken to both sides and the smaller kept, so the border between two textures adds nothing.
     """
     slots = tuple((newest - lag) % N_LAGS for lag in range(N_LAGS))
-    _run(place, "change_energy", ring, slots, cell, out)
+    run(place, "change_energy", "change_energy", ring, slots, cell, out)
 
 
 def paint_labels(place: Any, scores: np.ndarray, labels: np.ndarray, cell: int, out: Array) -> None:
@@ -58,7 +58,7 @@ def paint_labels(place: Any, scores: np.ndarray, labels: np.ndarray, cell: int, 
     """
     table = np.empty((len(labels), scores.shape[1] + 1, scores.shape[2]), np.float32)
     table[:, :-1], table[:, -1] = scores, labels[:, None]  # one upload carries both
-    _run(place, "paint_labels", launch.operand(place, table), cell, out)
+    run(place, "paint_labels", "paint_labels", launch.operand(place, table), cell, out)
 
 
 def local_contrast(place: Any, frames: Array, out: Array = None) -> Array:
@@ -71,7 +71,7 @@ def local_contrast(place: Any, frames: Array, out: Array = None) -> Array:
     shape = count, height - 2 * CONTRAST_MARGIN, width - 2 * CONTRAST_MARGIN
     if out is None:
         out = place.empty(shape, np.float32)
-    _run(place, "local_contrast", frames, out)
+    run(place, "local_contrast", "local_contrast", frames, out)
     return out
 
 
@@ -87,13 +87,8 @@ def shifted_gradients(
     powers = (shifts - whole)[..., None] ** np.arange(4)
     # For each frame and axis: the first of four pixels, their weights, and the derivatives.
     taps = np.dstack([whole - 1, powers @ _SPLINE, (powers[..., :3] * [1, 2, 3]) @ _SPLINE[1:]])
-    _run(place, "shifted_gradients", frames, launch.operand(place, taps.astype("f")), stride, out)
+    table = launch.operand(place, taps.astype(np.float32))
+    run(place, "shifted_gradients", "shifted_gradients", frames, table, stride, out)
 
 
 _SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-
-
-def _run(place: Any, name: str, *args: Any) -> None:
-    """Call the launcher ``name`` of the module ``name``; CUDA is imported only when it is used."""
-    launcher = getattr(importlib.import_module(f"gramstream.kernels.{place.name}.{name}"), name)
-    launcher(*args) if place is HOST else launcher(place, *args)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramstream.gpca.subspaces.sample import principal_axes
+from gramstream.gpca.subspaces.algebra import principal_axes
 
 MAX_WINDOWS = 64
 COVERAGE = 0.95  # of the tracks, after which no more windows are added

@@ -10,6 +10,7 @@ import scipy.linalg
 
 from gramstream.kernels import monomials
 from gramstream.kernels.polynomials import polynomial, veronese_gram
+from gramstream.kernels.rowkeys import directions
 
 TINY = np.finfo(float).tiny
 #: Added to the gradients' Gram matrix, which is singular on clean low-dimensional subspaces.
@@ -19,6 +20,24 @@ RIDGE = 1e-10
 def unit_rows(X: np.ndarray) -> np.ndarray:
     """Return ``X`` scaled to unit length along its last axis; zeros stay zero."""
     return X / np.sqrt(np.einsum("...i,...i", X, X) + TINY)[..., None]
+
+
+def complement(columns: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns across the given ones."""
+    return np.linalg.qr(columns, "complete")[0][:, columns.shape[1] :]
+
+
+def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the falling squared singular values, and the right singular vectors as columns."""
+    wide = points.shape[1] > len(points)
+    energies, vectors = np.linalg.eigh(points @ points.T if wide else points.T @ points)
+    energies, vectors = energies[::-1].clip(0), vectors[:, ::-1]
+    return energies, unit_rows(vectors.T @ points).T if wide else vectors
+
+
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """Return numbers that give the rows an order of their own, and that copies share."""
+    return (rows * directions(rows.shape[1])[0]).sum(axis=1)
 
 
 def quantile(values: np.ndarray, share: float) -> float:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from gramstream.gpca.subspaces.algebra import row_keys
 from gramstream.gpca.subspaces.sample import Arrangement, Options, fit_sample
 from gramstream.kernels.blocks import Blocks
 from gramstream.kernels.places import Array, place_of, to_host
 from gramstream.kernels.points import as_points
-from gramstream.kernels.rowkeys import directions
 from gramstream.kernels.sampling import Sample, magnitude, sample_rows
 from gramstream.kernels.subspaces import Assignment, Flats, all_distances, nearest, scatter
 
@@ -84,8 +84,7 @@ def _distinct(rows: np.ndarray, options: Options) -> np.ndarray:
     given, needed = len(rows), _needed(options)
     if not options.affine:
         rows = rows[rows.any(axis=1)]
-    keys = (rows * directions(rows.shape[1])[0]).sum(axis=1)
-    rows = rows[np.unique(keys, return_index=True)[1]]
+    rows = rows[np.unique(row_keys(rows), return_index=True)[1]]
     if len(rows) < needed:
         raise ValueError(
             f"{options.n or 1} subspace(s) need at least {needed} distinct"

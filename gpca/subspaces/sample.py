@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramstream.gpca.subspaces import algebra, spectral
-from gramstream.gpca.subspaces.algebra import TINY, median, unit_rows
+from gramstream.gpca.subspaces.algebra import TINY, median, principal_axes, unit_rows
 from gramstream.gpca.subspaces.mixture import FLOOR, Mixture
 from gramstream.gpca.subspaces.search import MAX_FOUND, search
 from gramstream.kernels.monomials import MAX_GRAM_MONOMIALS, checked_count
@@ -72,14 +72,6 @@ def fit_sample(rows: np.ndarray, options: Options) -> Arrangement:
         limits.append(_limit(rows[members if members.any() else used], bases[-1], offsets[-1]))
     found = Arrangement(bases, np.array(offsets), np.array(limits), groups.route)
     return _ordered(found, rows, options)
-
-
-def principal_axes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the falling squared singular values, and the right singular vectors as columns."""
-    wide = points.shape[1] > len(points)
-    energies, vectors = np.linalg.eigh(points @ points.T if wide else points.T @ points)
-    energies, vectors = energies[::-1].clip(0), vectors[:, ::-1]
-    return energies, unit_rows(vectors.T @ points).T if wide else vectors
 
 
 def _basis(points: np.ndarray, d: int) -> np.ndarray:

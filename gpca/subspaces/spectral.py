@@ -8,6 +8,7 @@ from scipy.cluster.vq import vq
 from scipy.sparse.linalg import ArpackError, eigsh
 
 from gramstream.gpca.subspaces.algebra import TINY, unit_rows
+from gramstream.kernels.cpu.affinity import add_powers
 
 DENSE_POINTS = 120  # up to which LAPACK beats Lanczos
 
@@ -72,8 +73,5 @@ def shape_affinity(vectors: np.ndarray, energies: np.ndarray, ranks: list[int]) 
     for rank in ranks:
         level = energies[min(rank, len(energies) - 1)]
         whitened = unit_rows(vectors * np.sqrt(energies / (energies + level)))
-        cosines = np.abs(whitened @ whitened.T)
-        np.fill_diagonal(cosines, 0)
-        powers = cosines * cosines * cosines * np.sqrt(cosines)
-        total += powers / (powers.sum() + TINY)
+        add_powers(whitened @ whitened.T, total)
     return total

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gramstream.gpca.video.frames import cell_for, not_finite
-from gramstream.gpca.video.regions import blur
 from gramstream.kernels import textures as passes
+from gramstream.kernels.cpu.blur import blur
 from gramstream.kernels.places import Array, Device, choose_place, on_gpu, to_host
 from gramstream.kernels.textures import N_FILTERS, N_LAGS
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramstream.gpca.subspaces import recursion
+from gramstream.gpca.subspaces.algebra import complement, unit_rows
 from gramstream.gpca.video.basis import principal_images
 from gramstream.gpca.video.energy import MIN_SIDE, EnergyMeter, check_length
 from gramstream.gpca.video.frames import each_frame
@@ -68,7 +69,7 @@ def identify_step(
         model.get("normals", first), polynomial(sample, coefficients, n_textures)[1]
     )
 
-    bases = [np.linalg.svd(normal[None])[2][1:].T for normal in normals]
+    bases = [complement(normal[:, None]) for normal in normals]
     distances = place.empty((n_textures, lags.shape[1]), np.float64)
     subspace_distances(lags.T, bases, out=distances.T)
     misfit = to_host(cell_means(place, distances.reshape((n_textures, *shape)), meter.cell))
@@ -77,9 +78,7 @@ def identify_step(
 
 def _recentre(normals: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     """Move each normal to the main axis of the gradients nearest to it."""
-    lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
-    directions = gradients / np.where(lengths > 0, lengths, 1)
-    normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
+    directions, normals = unit_rows(gradients), unit_rows(normals)
     nearest = abs(directions @ normals.T).argmax(axis=1)
     groups = [np.vstack([normal, directions[nearest == k]]) for k, normal in enumerate(normals)]
     return np.array([np.linalg.eigh(group.T @ group)[1][:, -1] for group in groups])

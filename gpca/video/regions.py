@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import linalg
 
 from gramstream.kernels.checks import integer
+from gramstream.kernels.cpu.blur import blur
+from gramstream.kernels.threads import cached
 
 MAX_TEXTURES = 12
 N_DIRECTIONS = 4  # ways in which a region can be split
@@ -49,6 +51,11 @@ class Grid:
         self._points = self._maps.reshape(len(descriptors), -1)
         self._ridge = np.diag([_LIGHTING, *[_RIDGE] * (len(descriptors) - 1)])
         self._total = self._points @ self._points.T / self._points.shape[1] + self._ridge
+        self._volume = np.linalg.slogdet(self._total)[1]
+
+    @cached
+    def _smooth(self) -> np.ndarray:
+        return blur(self._maps, 1.0).reshape(self._points.shape)
 
     def whole(self) -> Regions:
         """One region that covers everything."""
@@ -67,7 +74,7 @@ class Grid:
             around = blur(shares, 1.5)
             odds = np.exp(blur(fits.reshape(shares.shape), 0.7) + _COHESION * around)
             shares = odds / odds.sum(axis=0)
-        gain = np.linalg.slogdet(self._total)[1] - np.linalg.slogdet(self._fit(shares)[1])[1]
+        gain = self._volume - np.linalg.slogdet(self._fit(shares)[1])[1]
         border = 1 - (shares * around).sum(axis=0).mean()
         return Regions(shares, float(gain / 2 - _COHESION * border))
 
@@ -79,8 +86,7 @@ class Grid:
         """
         share = regions.shares[index]
         weight = share.ravel() / share.sum()
-        points = blur(self._maps, 1.0).reshape(self._points.shape)
-        points -= (points @ weight)[:, None]
+        points = self._smooth - (self._smooth @ weight)[:, None]
         noise = self._ridge + (self._local_scatter(share) if direction < N_DIRECTIONS - 1 else 0)
         axes = linalg.eigh((points * weight) @ points.T, noise)[1]
         values = axes[:, -1 - direction % (N_DIRECTIONS - 1)] @ points
@@ -132,11 +138,6 @@ def check_count(n_textures: int) -> int:
     if integer(n_textures, "n_textures") > MAX_TEXTURES:
         raise ValueError(f"n_textures must be at most {MAX_TEXTURES}, not {n_textures}")
     return int(n_textures)
-
-
-def blur(maps: np.ndarray, sigma: float) -> np.ndarray:
-    """Smooth each map of a stack."""
-    return ndimage.gaussian_filter(maps, sigma, axes=(1, 2), truncate=2.5)
 
 
 def _two_means_threshold(values: np.ndarray, weights: np.ndarray) -> float:

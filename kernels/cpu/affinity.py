@@ -1,4 +1,4 @@
-"""The pairwise step of motion segmentation, on a bounded sample in host memory."""
+"""Affinities of all pairs of points, on a bounded sample in host memory."""
 
 from __future__ import annotations
 
@@ -65,6 +65,25 @@ def _multiply(distances: Any, inverses: Any, floor: Any, gain: Any, product: Any
             for _ in range(6):  # exp(-64 x), in a form that vectorises
                 x *= x
             target[j] *= (x + floor) * gain
+
+
+@kernel
+def add_powers(cosines: Any, total: Any) -> None:
+    """Add the sizes of ``cosines``, which are spoilt, to the power 3.5 and scaled to a sum of one.
+
+    The diagonal counts as zero.
+    """
+    scale = 1e-300
+    for i in range(len(total)):
+        cosines[i, i] = 0.0
+        for j in range(len(total)):
+            size = abs(cosines[i, j])
+            cosines[i, j] = size * size * size * np.sqrt(size)
+            scale += cosines[i, j]
+    scale = 1 / scale
+    for i in range(len(total)):
+        for j in range(len(total)):
+            total[i, j] += scale * cosines[i, j]
 
 
 class AffinityMean:

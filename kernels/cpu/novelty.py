@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gramstream.kernels.cpu.blur import reflected
 from gramstream.kernels.cpu.jit import inline, kernel
 from gramstream.kernels.cpu.registers import dots
 
@@ -19,13 +20,6 @@ _SLOTS = tuple(range(2 * SPAN))
 
 
 @inline
-def _mirror(i: int, size: int) -> int:
-    while not 0 <= i < size:
-        i = -1 - i if i < 0 else 2 * size - 1 - i
-    return i
-
-
-@inline
 def _detail(means: Any, sums: Any, out: Any) -> Any:
     """Remove the lighting, which unrelated scenes share; blank frames all get one direction.
 
@@ -33,12 +27,12 @@ def _detail(means: Any, sums: Any, out: Any) -> Any:
     """
     (height, width), across, brightness = means.shape, means.shape[1] + 8, 0.0
     for y in range(height + 8):
-        row, padded = means[_mirror(y - 4, height)], sums[0, y * across :]
+        row, padded = means[reflected(y - 4, height)], sums[0, y * across :]
         for x in range(width):
             padded[np.uintp(x + 4)] = row[x]
         for x in range(4):
-            padded[x] = row[_mirror(x - 4, width)]
-            padded[width + 4 + x] = row[_mirror(width + x, width)]
+            padded[x] = row[reflected(x - 4, width)]
+            padded[width + 4 + x] = row[reflected(width + x, width)]
     size = sums.shape[1]
     for k, step in enumerate((across, 3 * across, 1, 3)):
         a, total, size = sums[k % 2], sums[1 - k % 2], size - 2 * step

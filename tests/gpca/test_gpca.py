@@ -273,4 +273,5 @@ def test_refusals_leave_the_fit(options, change, error, words):
 def test_clustering_error_skips_outliers_and_counts_refusals():
     assert clustering_error([0, 0, 1, 1, -1], [5, 5, -1, 2, 5]) == 0.25
     assert clustering_error([0, 0], [-1, -1]) == 1
+    assert clustering_error([10**12, 10**12, -7, 3, 3], np.uint8([99, 0, 0, 0, 0])) == 0.25
     assert clustering_error(list("aabb"), [1, 1, 0, 1]) == 0.25

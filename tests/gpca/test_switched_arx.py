@@ -176,8 +176,9 @@ def test_an_output_that_barely_moves():
 
 def test_a_mode_that_never_shows_is_reported():
     u, y, *_ = system(0, 2, length=1000)
-    with pytest.warns(WeakExcitationWarning, match=r"\[2\]"):
+    with pytest.warns(WeakExcitationWarning, match=r"\[2\]") as caught:
         model = SwitchedARX(3, 2, 2).fit(u, y)
+    assert caught[0].filename == __file__
     assert model.a_.shape == (3, 2)
     assert model.labels_.max() == 1
 

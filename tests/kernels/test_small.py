@@ -4,8 +4,10 @@ import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import ndimage
 
 from gramstream.kernels.cpu import small
+from gramstream.kernels.cpu.blur import blur
 
 
 @numba.njit("void(f8[:, :], f8[:, :], f8[:, :])")
@@ -40,6 +42,14 @@ def test_solve_and_eigh(rng, size):
     vectors = a + a.T
     values = small.eigh(vectors)
     assert_allclose(vectors.T * values @ vectors, a + a.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 3, 40), (3, 17, 2)])
+@pytest.mark.parametrize("sigma", [0, 0.7, 2.5])
+def test_blur(rng, shape, sigma):
+    maps = rng.normal(size=shape)
+    expected = ndimage.gaussian_filter(maps, sigma, axes=(1, 2), truncate=2.5)
+    assert_allclose(blur(maps, sigma), expected, atol=1e-14)
 
 
 def test_exp_and_log_over_their_range():
