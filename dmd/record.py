@@ -22,9 +22,10 @@ from gramstream.dmd.linalg import adjoint, product
 from gramstream.dmd.measure import CHUNK_BYTES, any_coordinates, measure, turned_gram
 from gramstream.dmd.operator import Pairs
 from gramstream.kernels import combine
-from gramstream.kernels.blocks import Blocks, is_dask
+from gramstream.kernels.blocks import Blocks, add, is_dask
 from gramstream.kernels.dtypes import double_type
 from gramstream.kernels.places import Array, as_array, on_gpu, place_of, to_host
+from gramstream.kernels.threads import map_spans
 
 #: Snapshots whose courses in time are held at once.
 WAVE_CHUNK = 1 << 13
@@ -186,14 +187,20 @@ def _correlations(
     time_axis: int, waves: Callable[[np.ndarray], np.ndarray], block: Array, steps: np.ndarray
 ) -> tuple[Any, Any, Any]:
     """Return ``XEᴴ``, ``EEᴴ`` and the sums of the rows of ``E``."""
-    snapshots, totals = as_rows(block, time_axis), (0, 0, 0)
-    for start in range(0, len(steps), WAVE_CHUNK):
+    snapshots = as_rows(block, time_axis)
+
+    def chunk(start: int) -> tuple[np.ndarray, ...]:
         rows = waves(steps[start : start + WAVE_CHUNK])
-        part = to_host(as_array(combine(rows.conj(), snapshots[start : start + WAVE_CHUNK]), "X"))
+        conjugates = rows.conj()
+        part = to_host(as_array(combine(conjugates, snapshots[start : start + WAVE_CHUNK]), "X"))
         with np.errstate(all="ignore"):
-            terms = part.T, rows @ adjoint(rows), rows.sum(axis=1)
-            totals = totals[0] + terms[0], totals[1] + terms[1], totals[2] + terms[2]
-    return totals
+            return part.T, rows @ conjugates.T, rows.sum(axis=1)
+
+    def span(start: int, stop: int) -> Any:
+        return functools.reduce(add, map(chunk, range(start, stop, WAVE_CHUNK)))
+
+    work = 0 if on_gpu(block) else 128 * len(steps)
+    return functools.reduce(add, map_spans(span, len(steps), work, WAVE_CHUNK))
 
 
 def _projections(time_axis: int, dual: np.ndarray, block: Array) -> Array:

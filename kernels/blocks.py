@@ -96,14 +96,14 @@ class Blocks:
         """
         if not self.lazy:
             return functools.reduce(
-                _add, (result for _, result in self._each(function, aligned, halo))
+                add, (result for _, result in self._each(function, aligned, halo))
             )
         import dask
 
         terms = [task for _, task in self._tasks(function, aligned, halo)]
         while len(terms) > 1:
-            add = dask.delayed(functools.reduce)
-            terms = [add(_add, terms[i : i + 8]) for i in range(0, len(terms), 8)]
+            reduce = dask.delayed(functools.reduce)
+            terms = [reduce(add, terms[i : i + 8]) for i in range(0, len(terms), 8)]
         total = terms[0].compute()
         self._report(self.shape[self.axis])
         return total
@@ -219,6 +219,7 @@ def _exported(function: Callable[..., Array], *args: Any) -> Any:
     return place_of(result).export(result)
 
 
-def _add(a: Any, b: Any) -> Any:
+def add(a: Any, b: Any) -> Any:
+    """Return the sum of two arrays, or of two tuples of them; the caller reports overflow."""
     with np.errstate(all="ignore"):
-        return tuple(map(_add, a, b)) if isinstance(a, tuple) else a + b
+        return tuple(map(add, a, b)) if isinstance(a, tuple) else a + b

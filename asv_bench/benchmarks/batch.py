@@ -83,7 +83,7 @@ def contestants(case):
 class BesidePyDMD:
     params = [
         [
-            *("300000x60", "300000x60 Fortran", "300000x60 clean", "10000019x3", "2001x501"),
+            *("300000x60", "300000x60 Fortran", "10000019x3", "2001x501"),
             *("100x200000", "7x200003 no delays", "40x30011 gaps", "5x9001 noisy", "17x333"),
             *("400x900", "400x900 full rank", "1003x700 full rank", "97x211"),
             *(f"3001x77 {variant}" for variant in ("complex", "weights", "gaps", *OPTIONS)),

@@ -21,7 +21,8 @@ def fill_powers(eigs: Any, steps: Any, origins: Any, scales: Any, out: Any) -> N
     for k in range(len(eigs)):
         decay, angle = np.log(abs(eigs[k])), np.arctan2(eigs[k].imag, eigs[k].real)
         ratio, value, left = _exp(decay * stride, angle * stride), 0j, 0
-        scale, size = scales[k], np.log(abs(scales[k]))
+        scale = scales[k]
+        size, phase = np.log(abs(scale)), np.arctan2(scale.imag, scale.real)
         for t in range(len(steps)):
             step = steps[t] - origins[k]
             if left and abs(steps[t] - steps[t - 1] - stride) <= 4e-16 * abs(steps[t]):
@@ -32,7 +33,6 @@ def fill_powers(eigs: Any, steps: Any, origins: Any, scales: Any, out: Any) -> N
                 value = scale * _exp(decay * step, angle * step)
                 left = RUN if abs(decay) * (abs(step) + RUN * abs(stride)) < 700 else 0
             else:  # a steep mode's power overflows while its scale is minute
-                phase = np.arctan2(scale.imag, scale.real)
                 value = _exp(decay * step + size, angle * step + phase)
             out[k, t] = value
 
