@@ -1,8 +1,10 @@
 """Batch DMD beside PyDMD, odd shapes included."""
 
+import timeit
 import warnings
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gramstream.dmd import DMD, StreamingDMD, separate, track
 
@@ -26,6 +28,20 @@ def quiet_pydmd():
     warnings.filterwarnings("ignore", module="pydmd")
     requires("pydmd.preprocessing")
     return requires("pydmd")
+
+
+def best(function):
+    """Return the time of one call if that is long, and else the warm median."""
+    once = timeit.timeit(function, number=1)
+    return once if once > 0.5 else seconds(function, calls=1)
+
+
+def fair_speedup(ours, peer):
+    """Return the peer's time over ours. It gets one BLAS thread or all, whichever is faster."""
+    mine = seconds(ours)
+    with threadpool_limits(1):
+        serial = best(peer)
+    return min(serial, best(peer)) / mine
 
 
 NOISE = {"clean": 0, "noisy": 0.5}
@@ -94,8 +110,7 @@ class BesidePyDMD:
     param_names = ["data"]
 
     def track_speedup(self, case):
-        ours, peer = contestants(case)
-        return seconds(peer, calls=1) / seconds(ours, 0.4)  # which outlasts the peer's idle threads
+        return fair_speedup(*contestants(case))
 
     track_speedup.unit = "ratio"
 
@@ -151,10 +166,9 @@ class Cylinder:
 
     def track_optimized_speedup_over_bopdmd(self):
         X, times = self.X, 0.1 * np.arange(self.X.shape[1])
-        return speedup(
+        return fair_speedup(
             lambda: DMD(11, 0.1, method="optimized").fit(X).modes,
             lambda: self.pydmd.BOPDMD(svd_rank=11).fit(X, times).modes,
-            1,
         )
 
     track_eigenvalue_gap_to_pydmd.unit = "distance"
