@@ -97,7 +97,7 @@ class Intake:
         window = self._local()
         try:
             for snapshot in source:
-                window.stage(self._admit(snapshot, None, layout_axis)[0])
+                window.stage(self._admit(snapshot, None, layout_axis))
                 if not window.room:
                     yield window.commit()
                     window = self._local()

@@ -61,6 +61,7 @@ class Storage:
         self.grams = place.zeros((1 + steps, self.capacity, self.capacity), sums)
         self._columns = place.empty((math.prod(self.grams.shape),), sums)
         self._slots = self.ring[:, : self.length].reshape((self.capacity, *shape), copy=False)
+        self._slot = [self._slots[i : i + 1] for i in range(self.capacity)]
         self._weights = None
         if weights is not None:
             self._weights = place.put(np.pad(weights.ravel(), (0, padded - self.length)))
@@ -90,6 +91,9 @@ class Storage:
             return
         if place is not HOST:
             self._follow(snapshots)
+        if len(snapshots) == 1:  # making a view of a device array costs as much as the copy
+            self.place.copy(snapshots, self._slot[start % self.capacity])
+            return
         for positions, slots in Rows(self._slots, start % self.capacity, len(snapshots)).pieces():
             self.place.copy(snapshots[positions], slots)
 
@@ -197,7 +201,7 @@ class SmallStorage(Storage):
     def store_checking(self, start: int, snapshots: Array) -> int:
         if len(snapshots) == 1:
             self.stores += 1
-            self._slots[start % self.capacity] = to_host(snapshots)[0]
+            self._slot[start % self.capacity][...] = to_host(snapshots)
         else:
             self.store(start, snapshots)
         if self.dtype.kind not in "fc":

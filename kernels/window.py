@@ -112,9 +112,8 @@ class GramWindow(Checkpointed):
         """How many more snapshots `stage` takes while all their windows stay whole."""
         return 1 if self._storage is None else self._storage.spare - self.staged
 
-    def stage(self, x: Any) -> None:
-        """Check and store a snapshot for the next `commit`. Its buffer is then free."""
-        snapshots = as_array(x, "snapshot")[None]
+    def stage(self, snapshots: Array) -> None:
+        """Check and store a block of one snapshot for the next `commit`, and free its buffer."""
         storage = self._storage_for(snapshots)
         if not self.room:
             self.commit()

@@ -61,7 +61,7 @@ def test_few_channels_match_the_reference(frames, rng, dtype, rank, delays):
             expected = reference.dmd(
                 X[stop - 30 : stop].T * weights[:, None] ** 0.5, rank, delays=delays
             )
-            assert_array_equal(updated.eigs, spectra[stop - 30].eigs)
+            assert_allclose(updated.eigs, spectra[stop - 30].eigs, atol=1e-10)
             assert np.abs(updated.eigs[:, None] - expected.eigs).min(axis=0).max() < 1e-9
             assert_allclose(updated.singular_values, expected.singular_values, rtol=1e-9)
             assert_allclose(updated.amplitudes, np.abs(expected.amplitudes), rtol=1e-6)

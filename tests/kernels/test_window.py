@@ -73,10 +73,10 @@ def test_a_refused_block_changes_nothing(rng, device, count, bad):
 def test_long_snapshots_are_checked_as_they_are_staged(rng, dtype):
     X, window = rng.random((4, 600_001)).astype(dtype), GramWindow(3, "cpu")
     X[1, -1] = np.inf
-    window.stage(X[0])
+    window.stage(X[0:1])
     with pytest.raises(ValueError, match="snapshot 1 holds infinity"):
-        window.stage(X[1])
-    window.stage(X[2])
+        window.stage(X[1:2])
+    window.stage(X[2:3])
     assert window.commit() == 2
     assert_array_equal(window.snapshots, X[[0, 2]])
 
