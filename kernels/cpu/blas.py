@@ -1,4 +1,4 @@
-"""The products and sums that BLAS does best: many vectors, or doubles in Fortran order.
+"""The products and sums that BLAS does best: many vectors, or long columns of doubles.
 
 Each span is one serial call, so that results do not depend on the thread count.
 """
@@ -6,17 +6,20 @@ Each span is one serial call, so that results do not depend on the thread count.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu.sharing import PARTIAL_BYTES
+from gramstream.kernels.cpu.jit import kernel
+from gramstream.kernels.cpu.sharing import PARTIAL_BYTES, total
 from gramstream.kernels.cpu.tiles import CACHED_BYTES, has_contiguous_rows
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import SPAN_WORK, map_spans, serial_blas
 
-LEAST_VECTORS = 160  # for products of floats; of 16-bit integers, twice as many
+LEAST_VECTORS = 320  # or twice as many for a complex Gram matrix, which BLAS sums on both sides
+PANEL = 128  # rows that are multiplied at a time, if they are narrow
 LEAST_SUMS = 64
-LEAST_ROWS = 8  # in Fortran order
+LEAST_ROWS = 256  # in Fortran order
 
 
 def _in_place(rows: Rows) -> bool:
@@ -26,8 +29,15 @@ def _in_place(rows: Rows) -> bool:
     return unbroken and array.dtype.char in "dD" and min(array.strides) == array.itemsize
 
 
-def _long_columns(rows: Rows) -> bool:
-    return rows.length >= LEAST_ROWS and not has_contiguous_rows(rows.array) and _in_place(rows)
+def _long_columns(rows: Rows, count: int) -> bool:
+    """Tell whether packed tiles would cost ``count`` vectors more than they save."""
+    least = LEAST_ROWS if count == 1 else 8 * LEAST_ROWS
+    return rows.length >= least and not has_contiguous_rows(rows.array) and _in_place(rows)
+
+
+def _narrow(vectors: Rows) -> bool:
+    """Tell whether the result outweighs the vectors, so that threads must share out its rows."""
+    return vectors.length > PANEL and 0 < vectors.array.shape[1] < 2 * vectors.length
 
 
 def has_the_products(rows: Rows, vectors: Rows, out: np.ndarray) -> bool:
@@ -37,16 +47,17 @@ def has_the_products(rows: Rows, vectors: Rows, out: np.ndarray) -> bool:
         return True
     if a.nbytes * vectors.length < SPAN_WORK:
         return False
-    if out.dtype.kind == "i":
-        return b.itemsize > 1 and vectors.length >= 2 * LEAST_VECTORS
-    return vectors.length >= LEAST_VECTORS or (vectors.length == 1 and _long_columns(rows))
+    count, halved = vectors.length, vectors is rows and a.dtype.kind == "c"
+    if out.dtype.kind == "i" and b.itemsize == 1:
+        return _narrow(vectors) and b.shape[1] < 256  # longer rows of bytes repay the SIMD loops
+    return count >= LEAST_VECTORS * (1 + halved) or _narrow(vectors) or _long_columns(rows, count)
 
 
 def has_the_sums(weights: np.ndarray, rows: Rows, work: float) -> bool:
     """Tell whether `combine` beats the SIMD loops."""
     if work < SPAN_WORK or weights.dtype != rows.array.dtype:
         return False
-    return _in_place(rows) if len(weights) >= LEAST_SUMS else _long_columns(rows)
+    return _in_place(rows) if len(weights) >= LEAST_SUMS else _long_columns(rows, len(weights))
 
 
 def _tiles(rows: Rows, start: int, stop: int, width: int) -> Iterator[np.ndarray]:
@@ -66,8 +77,50 @@ def _tiles(rows: Rows, start: int, stop: int, width: int) -> Iterator[np.ndarray
 
 
 @serial_blas
-def products(rows: Rows, vectors: Rows, weights: np.ndarray, out: np.ndarray) -> list[np.ndarray]:
-    """Return each span's share of ``out``, for `gramstream.kernels.launch.products`."""
+def products(rows: Rows, vectors: Rows, weights: np.ndarray, out: np.ndarray) -> None:
+    """Do `gramstream.kernels.launch.products` without steps; ``weights`` may be empty."""
+    shared = np.may_share_memory(out, rows.array) or np.may_share_memory(out, vectors.array)
+    if _narrow(vectors) and not shared:
+        _by_panels(rows, vectors, weights, out.T)
+    else:
+        out[...] = total(_by_spans(rows, vectors, weights, out))
+
+
+@kernel
+def _mirror(block: Any, out: Any) -> None:
+    """Copy the last rows of a corner of a Hermitian matrix, on both sides of its diagonal."""
+    top = block.shape[1] - len(block)
+    for i in range(len(block)):
+        for j in range(top + i):
+            out[np.uintp(top + i), j] = block[i, j]
+        out[top + i, top + i] = block[i, top + i].real
+    for j in range(block.shape[1]):
+        for i in range(max(j + 1 - top, 0), len(block)):
+            out[j, np.uintp(top + i)] = block[np.uintp(i), j].conjugate()
+
+
+def _by_panels(rows: Rows, vectors: Rows, weights: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out[i, v]`` for a few rows at a time, and mirror those of a Gram matrix."""
+    array, width = rows.array, rows.array.shape[1]
+    others = next(_tiles(vectors, 0, width, width))
+
+    @np.errstate(all="ignore")
+    def span(start: int, stop: int) -> None:
+        for end in range(rows.length - start, rows.length - stop, -PANEL):  # the longest first
+            top = max(end - PANEL, 0)
+            some = Rows(array, (rows.first + top) % len(array), end - top)
+            panel = next(_tiles(some, 0, width, width)).conj()
+            panel = panel * weights if len(weights) else panel
+            if vectors is rows:
+                _mirror(panel @ others[:end].T, out)
+            else:
+                out[top:end] = panel @ others.T
+
+    map_spans(span, rows.length, out.nbytes + out.size * width / 8, PANEL)
+
+
+def _by_spans(rows: Rows, vectors: Rows, weights: np.ndarray, out: np.ndarray) -> list[np.ndarray]:
+    """Return each span's share of ``out``."""
     a, count, real = rows.array, vectors.length, out.dtype.kind != "c"
     as_they_are = _in_place(rows) and _in_place(vectors) and not len(weights)
     whole = as_they_are and (real or (count == 1 and a.dtype == out.dtype))

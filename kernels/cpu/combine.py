@@ -8,7 +8,7 @@ import numpy as np
 
 from gramstream.kernels.cpu import blas
 from gramstream.kernels.cpu.jit import inline, kernel
-from gramstream.kernels.cpu.registers import STEP, add_multiples, run_at
+from gramstream.kernels.cpu.registers import STEP, SUM_BYTES, add_multiples, run_at
 from gramstream.kernels.cpu.sharing import next_span, share_out
 from gramstream.kernels.cpu.tiles import (
     CACHED_BYTES,
@@ -19,8 +19,6 @@ from gramstream.kernels.cpu.tiles import (
 )
 from gramstream.kernels.ring import Rows
 from gramstream.kernels.threads import span_length
-
-SUM_BYTES = 24 << 10  # of a tile's sums, which stay in L1
 
 
 @kernel

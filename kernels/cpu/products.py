@@ -35,7 +35,7 @@ SPAN_BYTES = 1 << 14  # of a row in one span, at least
 
 @inline
 def _stage(source: Any, weights: Any, left: int, size: int, planes: int, staged: Any) -> None:
-    """Stage a tile of each vector, which starts at column ``at``, and after them their steps."""
+    """Stage a tile of each vector, and after them their steps."""
     vectors, at, first, count, capacity = source
     for v in range(len(staged) // planes):
         slot = (first + v % count) % capacity
@@ -177,7 +177,8 @@ def _products(claims: Any, rings: Any, extras: Any, plan: Any, kind: Any, partia
                     target[j] = source[j]
             vectors, at = readable(b, left, size, b_buffer)
             _stage((vectors, at, start, new, len(b)), weights, left, size, planes, staged)
-            if not isinstance(staged[0, 0], np.int16) and len(out) > new:
+            # Small jobs take every product, so that their bits do not depend on the blocks.
+            if not isinstance(staged[0, 0], np.int16) and len(out) > new and len(partials) > 1:
                 chosen = _choose(staged, size, new, planes, picks)
             rows, at = readable(a, left, size, a_buffer)
             ring, skip = (rows, first, count, len(a)), symmetric * planes
@@ -188,6 +189,7 @@ def _products(claims: Any, rings: Any, extras: Any, plan: Any, kind: Any, partia
         for v in range(count * symmetric):
             for i in range(v):
                 out[i, v] = out[v, i].conjugate()
+            out[v, v] = out[v, v].real
         part = next_span(claims, part)
 
 
@@ -224,7 +226,7 @@ def products(
     a, b, width = rows.array, vectors.array, rows.array.shape[1]
     weights = _UNWEIGHTED if weights is None else weights
     if not steps and arriving is None and blas.has_the_products(rows, vectors, out):
-        out[...] = total(blas.products(rows, vectors, weights, out))
+        blas.products(rows, vectors, weights, out)
         return
     types = a.dtype, b.dtype, double_type(out.dtype) if steps else out.dtype
     packed = 0 if has_contiguous_rows(a) else len(a)
@@ -233,5 +235,6 @@ def products(
     rings = tuple(rows), tuple(vectors)
     extras = weights, b[:0] if arriving is None else arriving
     plan = span, tile, planes, vectors is rows and not steps
-    share_out(_products, (types, out.dtype), len(partials), rings, extras, plan, kind, partials)
+    variant = types, out.dtype, weights.dtype, extras[1].dtype
+    share_out(_products, variant, len(partials), rings, extras, plan, kind, partials)
     out[...] = total(partials)

@@ -38,7 +38,7 @@ class _Emitter:
         """Return a pointer to the real part of ``array[row, column]``."""
         builder = self.builder
         view = self.context.make_array(array)(self.context, builder, value)
-        start = builder.mul(row, builder.extract_value(view.strides, 0))
+        start = builder.mul(builder.sext(row, _I64), builder.extract_value(view.strides, 0))
         offset = builder.add(start, builder.mul(column, _I64(array.dtype.bitwidth // 8)))
         pointer = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
         real = getattr(array.dtype, "underlying_float", array.dtype)
@@ -172,6 +172,8 @@ def dots(
 
 #: Real columns in one step of `add_multiples`.
 STEP = 3 * REGISTER_BYTES // 8
+#: Bytes of its sums that stay in L1.
+SUM_BYTES = 24 << 10
 
 
 @intrinsic
@@ -233,7 +235,9 @@ def add_multiples(
 
 
 @intrinsic
-def transpose_block(typing: Any, source: Any, row: Any, column: Any, target: Any, to: Any) -> Any:
+def transpose_block(
+    typing: Any, source: Any, row: Any, column: Any, target: Any, to: Any, ahead: Any
+) -> Any:
     """Set ``target[column:column + L, to:to + 2 L]`` to ``source[row:, column:]`` transposed.
 
     ``L`` values fill 16 bytes. Each half of a register transposes one square.
@@ -249,6 +253,8 @@ def transpose_block(typing: Any, source: Any, row: Any, column: Any, target: Any
             pointer = emit.address(array, value, builder.add(first, _I64(i)), left)
             return builder.bitcast(pointer, word.as_pointer())
 
+        for pointer in emit.addresses(source, values[0], *emit.items(values[5])):
+            emit.prefetch(pointer, zero)
         halves = [
             emit.load(line(source, values[0], values[1], i, values[2]), zero, lanes)
             for i in range(2 * side)
@@ -270,4 +276,4 @@ def transpose_block(typing: Any, source: Any, row: Any, column: Any, target: Any
             emit.store(value, line(target, values[3], values[2], i, values[4]), zero)
         return context.get_dummy_value()
 
-    return types.none(source, types.intp, types.intp, target, types.intp), generate
+    return types.none(source, types.intp, types.intp, target, types.intp, ahead), generate

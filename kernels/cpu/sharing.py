@@ -14,9 +14,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 
 from gramstream.kernels.cpu.jit import inline
-from gramstream.kernels.cpu.simd import next_ticket
 from gramstream.kernels.threads import on_threads
 
 PARTIAL_BYTES = 1 << 26  # for the partial sums of all spans
@@ -50,17 +50,28 @@ def _any_layout(kind: Any) -> Any:
     return kind
 
 
+@intrinsic
+def _next_ticket(typing: Any, counter: Any) -> Any:
+    """Add one to ``counter[0]`` atomically, and return what it held."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(counter)(context, builder, values[0])
+        return builder.atomic_rmw("add", view.data, view.data.type.pointee(1), "monotonic")
+
+    return counter.dtype(counter), generate
+
+
 @inline
 def next_span(claims: Any, last: int) -> int:
     """Claim and return this thread's span after ``last``. Both are -1 where there is none."""
     tickets, threads, direction = claims
     spans = len(tickets) - 1
     if last < 0:  # the spare ticket numbers the threads
-        home = (next_ticket(tickets[spans:]) + (direction < 0)) * spans // threads
+        home = (_next_ticket(tickets[spans:]) + (direction < 0)) * spans // threads
         last = home - (direction > 0)
     for step in range(1, spans + 1):
         span = (last + step * direction) % spans
-        if not tickets[span] and not next_ticket(tickets[span:]):
+        if not tickets[span] and not _next_ticket(tickets[span:]):
             return span
     return -1
 

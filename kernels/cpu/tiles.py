@@ -55,10 +55,11 @@ def readable(array: Any, left: int, size: int, buffer: Any) -> Any:
     if array.strides[0] == array.itemsize <= array.strides[1]:
         # Blocks read past a column's end, so enough others must follow them.
         done = max(min(size, array.shape[1] - left - side), 0) // (2 * side) * (2 * side)
-        columns = array.T
+        columns, lead = array.T, 2 * side + 4096 // array.strides[1]
         for j in range(0, done, 2 * side):
             for i in range(0, len(array), side):
-                transpose_block(columns, left + j, i, buffer, j)
+                ahead = (left + j + lead,), 2 * side * i  # in the order of memory
+                transpose_block(columns, left + j, i, buffer, j, ahead)
     for j in range(done, size):
         for i in range(len(array)):
             run_at(buffer, i, j)[0] = array[i, np.uintp(left + j)]
