@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gramstream.kernels.cpu import combine as cpu_combine
-from gramstream.kernels.cpu import products as cpu_products
-from gramstream.kernels.cpu import shift as cpu_shift
 from gramstream.kernels.dtypes import double_type
 from gramstream.kernels.places import HOST, Array, as_stored
+from gramstream.kernels.points import run
 from gramstream.kernels.ring import Rows
 
 
@@ -22,37 +20,19 @@ def products(
     With ``steps``, ``out`` has a second half for each vector less the row before it. ``weights``
     are float64, one for each column, and in ``place``.
     """
-    if not out.size:
-        return
-    if place is HOST:
-        cpu_products.products(rows, vectors, out, steps, weights)
-    else:
-        from gramstream.kernels.cuda import products as cuda_products
-
-        cuda_products.products(place, rows, vectors, out, steps, weights)
+    if out.size:
+        run(place, "products", "products", rows, vectors, out, steps, weights)
 
 
 def shift(place: Any, grams: Array, columns: Array, guard: bool = False) -> None:
     """Slide each of ``grams`` along its diagonal, and append its ``columns``."""
-    if place is HOST:
-        cpu_shift.shift(grams, columns, guard)
-    else:
-        from gramstream.kernels.cuda import shift as cuda_shift
-
-        cuda_shift.shift(place, grams, columns, guard)
+    run(place, "shift", "shift", grams, columns, guard)
 
 
 def combine(place: Any, weights: Array, rows: Rows, out: Array) -> None:
     """Set ``out`` to ``weights @ rows``; ``weights`` may be on the host."""
-    if not out.size:
-        return
-    weights = as_stored(weights, double_type(weights.dtype))
-    if place is HOST:
-        cpu_combine.combine(weights, rows, out)
-    else:
-        from gramstream.kernels.cuda import combine as cuda_combine
-
-        cuda_combine.combine(place, operand(place, weights), rows, out)
+    if out.size:
+        run(place, "combine", "combine", as_stored(weights, double_type(weights.dtype)), rows, out)
 
 
 def operand(place: Any, array: Array) -> Array:

@@ -13,51 +13,65 @@ from gramstream.kernels.cuda.toolkit import cuda, inline, kernel
 from gramstream.kernels.subspaces import Flats
 
 THREADS = 128
-VECTORS = 4  # projections in a thread's registers
+EACH = 4  # points in a thread, which share its reads of the table
+VECTORS = 4  # projections of each in its registers
 
 
 @inline
-def _square(X: Any, point: int, table: Any, start: int, stop: int, spans: bool) -> float:
-    """Return the squared distance from the subspace in ``table[start:stop]``."""
-    along = cuda.local.array(VECTORS, np.float64)
-    projected, whole = 0.0, 0.0
+def _squares(X: Any, points: Any, table: Any, layout: Any, out: Any) -> None:
+    """Set ``out`` to the squared distances from the subspace of one row of the layout."""
+    along, whole = cuda.local.array((EACH, VECTORS), np.float64), cuda.local.array(EACH, np.float64)
+    start, stop = layout[0], layout[1]
+    for p in range(EACH):
+        out[p] = 0.0
     for first in range(start + 1, max(stop, start + 2), VECTORS):
-        whole = 0.0
-        for v in range(VECTORS):
-            along[v] = 0.0
-        for d in range(X.shape[1]):
-            x = X[point, d] - table[start, d]
-            whole += x * x
+        for p in range(EACH):
+            whole[p] = 0.0
             for v in range(VECTORS):
-                along[v] += x * table[min(first + v, stop - 1), d]
-        for v in range(VECTORS):
-            if first + v < stop:
-                projected += along[v] * along[v]
-    square = whole - projected if spans else projected
-    return 0.0 if square < 0.0 else square
+                along[p, v] = 0.0
+        for column in range(X.shape[1]):
+            d = np.uint64(column)
+            for p in range(EACH):
+                x = X[points[p], d] - table[np.uint64(start), d]
+                whole[p] += x * x
+                for v in range(VECTORS):
+                    along[p, v] += x * table[np.uint64(min(first + v, stop - 1)), d]
+        for p in range(EACH):
+            for v in range(VECTORS):
+                out[p] += along[p, v] * along[p, v] if first + v < stop else 0.0
+    for p in range(EACH):
+        square = whole[p] - out[p] if layout[2] else out[p]
+        out[p] = 0.0 if square < 0.0 else square
 
 
 @kernel
 def assign_kernel(
     X: Any, table: Any, layout: Any, labels: Any, distances: Any, outliers: Any, every: Any
 ) -> None:
-    """Give a thread one point, which stays in L1; a warp reads each table entry together."""
-    point = np.int64(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x
-    if point >= len(X):
-        return
-    least, nearest, near = 0.0, 0, False
+    """Give a thread `EACH` points, which stay in L1; a warp reads each table entry together."""
+    points, nearest = cuda.local.array(EACH, np.uint64), cuda.local.array(EACH, np.int32)
+    squares, least = cuda.local.array(EACH, np.float64), cuda.local.array(EACH, np.float64)
+    near = cuda.local.array(EACH, np.bool_)
+    start = np.int64(cuda.blockIdx.x) * EACH * THREADS + cuda.threadIdx.x
+    for p in range(EACH):
+        points[p], near[p] = min(start + p * THREADS, len(X) - 1), False
     for i in range(len(layout)):
-        square = _square(X, point, table, layout[i, 0], layout[i, 1], layout[i, 2] != 0)
-        if i == 0 or square < least:
-            least, nearest = square, i
-        near |= square <= table[layout[i, 0], X.shape[1]]
-        if len(every):
-            every[point, i] = math.sqrt(square)
-    if len(labels):
-        labels[point], distances[point], outliers[point] = nearest, math.sqrt(least), not near
+        _squares(X, points, table, layout[i], squares)
+        limit = table[layout[i, 0], X.shape[1]]
+        for p in range(EACH):
+            if i == 0 or squares[p] < least[p]:
+                least[p], nearest[p] = squares[p], i
+            near[p] |= squares[p] <= limit
+            if start + p * THREADS < len(every):
+                every[points[p], i] = math.sqrt(squares[p])
+    for p in range(EACH):
+        if start + p * THREADS < len(labels):
+            labels[points[p]], outliers[points[p]] = nearest[p], not near[p]
+            distances[points[p]] = math.sqrt(least[p])
 
 
 def assign(queue: Queue, X: DeviceArray, flats: Flats, *results: DeviceArray) -> None:
     """Fill labels, distances and outliers, or else all the distances; the rest are empty."""
     table, layout = queue.put(flats.table, use="operand"), queue.put(flats.layout, use="sums")
-    queue.launch(assign_kernel, -(-len(X) // THREADS), THREADS, X, table, layout, *results)
+    grid = -(-len(X) // (EACH * THREADS))
+    queue.launch(assign_kernel, grid, THREADS, X, table, layout, *results)

@@ -28,9 +28,10 @@ def cell_means_kernel(halvings: int) -> Any:
         j, lane = thread >> halvings, thread & (lanes - 1)
         rows, columns = min(high, frames.shape[1] - i * high), min(wide, frames.shape[2] - j * wide)
         total = np.float32(0)
-        for x in range(lane, columns, lanes):
-            for y in range(rows):
-                total += np.float32(frames[t, i * high + y, j * wide + x])
+        for y in range(rows):
+            row = frames[np.uint32(t), np.uint64(i * high + y)]
+            for x in range(lane, columns, lanes):
+                total += np.float32(row[np.uint64(j * wide + x)])
         for step in range(halvings):
             total += shuffle_xor(total, 1 << step)
         if lane == 0 and rows > 0 and columns > 0:
@@ -41,7 +42,7 @@ def cell_means_kernel(halvings: int) -> Any:
 
 def cell_means(queue: Queue, frames: DeviceArray, high: int, wide: int, out: DeviceArray) -> None:
     """Do `gramstream.kernels.textures.cell_means`, for cells of ``high`` by ``wide`` values."""
-    halvings = 0 if wide < 8 else 3 if wide < WARP else 5  # wide cells are read side by side
+    halvings = 0 if wide < 8 else 2 if wide < 64 else 5  # wide cells are read side by side
     for start in range(0, len(out), MAX_FRAMES):
         source, target = frames[start : start + MAX_FRAMES], out[start : start + MAX_FRAMES]
         grid = -(-(out.shape[2] << halvings) // WARP), -(-out.shape[1] // ROWS), len(target)

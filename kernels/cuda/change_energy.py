@@ -17,7 +17,8 @@ THREADS = 64  # columns of pixels in a block, and so the widest cell
 @inline
 def _change(now: Any, before: Any, y: int, x: int) -> Any:
     y, x = min(abs(y), 2 * now.shape[0] - 2 - y), min(abs(x), 2 * now.shape[1] - 2 - x)
-    return now[y, x] - before[y, x]
+    pixel = np.uint64(y), np.uint64(x)
+    return now[pixel] - before[pixel]
 
 
 @inline

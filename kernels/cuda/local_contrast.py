@@ -19,14 +19,16 @@ def local_contrast_kernel(frames: Any, out: Any) -> None:
     x, y = cuda.blockIdx.x * WARP + cuda.threadIdx.x, cuda.blockIdx.y * ROWS + cuda.threadIdx.y
     t = cuda.blockIdx.z
     if y < out.shape[1] and x < out.shape[2]:
-        centre, gaps, spread = frames[t, y + 2, x + 2], np.float32(0), np.float32(0)
+        frame, gaps, spread = frames[np.uint32(t)], np.float32(0), np.float32(0)
+        centre = frame[np.uint64(y + 2), np.uint64(x + 2)]
         for i in range(5):
             for j in range(5):
-                gap = centre - frames[t, y + i, x + j]
+                gap = centre - frame[np.uint64(y + i), np.uint64(x + j)]
                 gaps += gap
                 spread += abs(gap)
         scale = abs(gaps) + np.float32(0.25) * spread
-        out[t, y, x] = gaps / scale if scale != np.float32(0) else np.float32(0)
+        contrast = gaps / scale if scale != np.float32(0) else np.float32(0)
+        out[np.uint32(t), np.uint64(y), np.uint64(x)] = contrast
 
 
 def local_contrast(queue: Queue, frames: DeviceArray, out: DeviceArray) -> None:

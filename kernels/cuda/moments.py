@@ -153,7 +153,7 @@ def moment_matrices(
     if few and len(X) >= max(8192, 64 * moments):  # worth compiling for the shape
         function, tables = registers.register_kernel(*shape, grouped), []
         blocks, threads, each = registers.runs(*shape)[0], registers.THREADS, registers.WARPS
-        points = 64 * threads  # enough to repay the sums across a warp
+        points = 16 * threads  # enough to repay the sums across a warp
     else:
         edge = _edge(*shape)
         function, patches = moments_kernel(edge, grouped), resident(queue, _patches, *shape, edge)

@@ -17,8 +17,8 @@ ROWS = 4  # of pixels in a block
 def _between(pixel: int, cell: int, cells: int) -> Any:
     """Return the cells whose centres flank ``pixel``, and how far it is towards the second."""
     position = np.float32(max(2 * pixel + 1 - cell, 0)) / np.float32(2 * cell)
-    low = np.int32(position)
-    return low, min(low + 1, cells - 1), position - np.float32(low)
+    low: Any = np.int32(position)
+    return np.uint32(low), np.uint32(min(low + 1, cells - 1)), position - np.float32(low)
 
 
 @kernel
@@ -31,12 +31,13 @@ def paint_labels_kernel(table: Any, cell: int, out: Any) -> None:
         left, right, across = _between(x, cell, table.shape[2])
         best, top = 0, np.float32(-np.inf)
         for k in range(len(table)):
-            a = table[k, above, left] + down * (table[k, below, left] - table[k, above, left])
-            b = table[k, above, right] + down * (table[k, below, right] - table[k, above, right])
+            upper, lower = table[np.uint32(k), above], table[np.uint32(k), below]
+            a = upper[left] + down * (lower[left] - upper[left])
+            b = upper[right] + down * (lower[right] - upper[right])
             score = a + across * (b - a)
             if score > top:
                 best, top = k, score
-        out[y, x] = np.int32(table[best, rows, 0])
+        out[np.uint64(y), np.uint64(x)] = np.int32(table[np.uint32(best), np.uint32(rows), 0])
 
 
 def paint_labels(queue: Queue, table: DeviceArray, cell: int, out: DeviceArray) -> None:

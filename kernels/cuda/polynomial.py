@@ -14,7 +14,8 @@ from gramstream.kernels.cuda.toolkit import cuda, kernel
 from gramstream.kernels.places import Array
 
 THREADS = 128
-SLOPES = 8  # partial derivatives in a thread's registers
+EACH = 4  # points in a thread, which share its reads of the tables
+SLOPES = 8  # partial derivatives of each in its registers
 
 
 @kernel
@@ -30,27 +31,37 @@ def derivatives_kernel(coefficients: Any, sources: Any, multipliers: Any, out: A
 
 @kernel
 def polynomial_kernel(X: Any, factors: Any, derivatives: Any, values: Any, gradients: Any) -> None:
-    """Give a thread one point and one polynomial; a warp reads each coefficient together."""
-    slopes = cuda.local.array(SLOPES, np.float64)
-    batch, k = divmod(cuda.blockIdx.x, len(derivatives))
-    point = batch * THREADS + cuda.threadIdx.x
-    if point >= len(X):
-        return
-    euler = 0.0
+    """Give a thread `EACH` points and one polynomial; a warp reads each coefficient together."""
+    slopes = cuda.local.array((EACH, SLOPES), np.float64)
+    terms, euler = cuda.local.array(EACH, np.float64), cuda.local.array(EACH, np.float64)
+    points = cuda.local.array(EACH, np.uint64)
+    batch, k = divmod(np.uint32(cuda.blockIdx.x), np.uint32(len(derivatives)))
+    start = np.int64(batch) * EACH * THREADS + cuda.threadIdx.x
+    for p in range(EACH):
+        points[p], euler[p] = min(start + p * THREADS, len(X) - 1), 0.0
     for first in range(0, X.shape[1], SLOPES):
-        for e in range(SLOPES):
-            slopes[e] = 0.0
-        for m in range(len(factors)):
-            monomial = 1.0
-            for f in range(factors.shape[1]):
-                monomial *= X[point, np.uint32(factors[m, f])]
+        for p in range(EACH):
             for e in range(SLOPES):
-                slopes[e] += monomial * derivatives[k, m, np.uint32(first + e)]
-        for e in range(SLOPES):
-            if first + e < X.shape[1]:
-                gradients[point, k, first + e] = slopes[e]
-                euler += slopes[e] * X[point, first + e]
-    values[point, k] = euler / (factors.shape[1] + 1)
+                slopes[p, e] = 0.0
+        for m in range(len(factors)):
+            for p in range(EACH):
+                terms[p] = 1.0
+            for f in range(factors.shape[1]):
+                d = np.uint32(factors[np.uint32(m), np.uint32(f)])
+                for p in range(EACH):
+                    terms[p] *= X[points[p], d]
+            for e in range(SLOPES):
+                weight = derivatives[k, np.uint32(m), np.uint64(first + e)]
+                for p in range(EACH):
+                    slopes[p, e] += terms[p] * weight
+        for p in range(EACH):
+            for e in range(SLOPES):
+                if first + e < X.shape[1] and start + p * THREADS < len(X):
+                    gradients[points[p], k, np.uint64(first + e)] = slopes[p, e]
+                    euler[p] += slopes[p, e] * X[points[p], np.uint64(first + e)]
+    for p in range(EACH):
+        if start + p * THREADS < len(X):
+            values[points[p], k] = euler[p] / (factors.shape[1] + 1)
 
 
 def polynomial(
@@ -73,5 +84,5 @@ def polynomial(
     derivatives = queue.scratch((count, len(factors), -(-dimension // SLOPES) * SLOPES), np.float64)
     grid = -(-derivatives.size // THREADS)
     queue.launch(derivatives_kernel, grid, THREADS, coefficients, sources, multipliers, derivatives)
-    grid = count * -(-length // THREADS)
+    grid = count * -(-length // (EACH * THREADS))
     queue.launch(polynomial_kernel, grid, THREADS, X, factors, derivatives, values, gradients)

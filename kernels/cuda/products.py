@@ -2,7 +2,7 @@
 
 A block holds one tile of the vectors in shared memory. Each of its warps streams whole rows of
 that tile through registers, with all of a row's 16-byte loads in flight at once, so the rows are
-read once and nothing but a few partial sums is written.
+read once and nothing but a few partial sums is written. Many vectors go to `patches` instead.
 """
 
 from __future__ import annotations
@@ -12,16 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramstream.kernels.cuda import patches
 from gramstream.kernels.cuda.array import DeviceArray
 from gramstream.kernels.cuda.intrinsics import dot4, load_pack, warp_sum
 from gramstream.kernels.cuda.queue import SCRATCH_BYTES, Queue
 from gramstream.kernels.cuda.reduce import add_partials
-from gramstream.kernels.cuda.toolkit import WARP, cuda, inline, kernel
+from gramstream.kernels.cuda.rings import operand, slot_of
+from gramstream.kernels.cuda.toolkit import WARP, cuda, kernel
 from gramstream.kernels.ring import Rows
 
 WARPS = 8
 BLOCKS = 1024  # about what an H100 holds at once; fixed, so that every GPU gives the same bits
 GROUP = 8  # vectors that share one read of the rows
+RUN = 4  # columns in flight in a thread, in Fortran order
 SHARED_BYTES = 1 << 15
 
 
@@ -36,23 +39,6 @@ class Plan(NamedTuple):
     @property
     def tile(self) -> int:
         return WARP * self.lanes * self.packs
-
-
-@inline
-def _slot(array: Any, first: int, i: int) -> int:
-    slot = first + i
-    return slot - len(array) if slot >= len(array) else slot
-
-
-@inline
-def _operand(source: Any, v: int, j: int, zero: Any) -> Any:
-    """Return element ``j`` of vector ``v``, weighted. After the vectors come their steps."""
-    vectors, first, count, weights = source
-    slot = _slot(vectors, first, v if v < count else v - count)
-    value = zero + vectors[slot, j]
-    if v >= count:
-        value -= vectors[(slot if slot else len(vectors)) - 1, j]
-    return value * weights[j] if len(weights) else value
 
 
 @functools.cache
@@ -79,14 +65,13 @@ def rows_kernel(plan: Plan) -> Any:
                     t = (step * WARPS + warp) * WARP + lane
                     value = zero
                     if left + t < rows.shape[1]:
-                        value = _operand(source, v0 + v, left + t, zero)
+                        value = operand(source, v0 + v, left + t, zero)
                     # Transposed, so that the lanes below read from different banks.
                     staged[v, t // (WARP * lanes) * lanes + t % lanes, t // lanes % WARP] = value
             cuda.syncthreads()
-            for i in range(
-                cuda.blockIdx.z * WARPS + warp, partials.shape[1], cuda.gridDim.z * WARPS
-            ):
-                slot = _slot(rows, first, i)
+            i = cuda.blockIdx.z * WARPS + warp
+            while i < partials.shape[1]:  # a range with a variable step would divide
+                slot = slot_of(rows, first, i)
                 for p in range(packs):
                     pack = load_pack(rows, slot, left + (p * WARP + lane) * lanes, lanes)
                     for e in range(lanes):
@@ -106,31 +91,40 @@ def rows_kernel(plan: Plan) -> Any:
                         if left != part * tile:
                             total += partials[v0 + v, i, part]
                         partials[v0 + v, i, part] = total
+                i += cuda.gridDim.z * WARPS
             cuda.syncthreads()
 
     return products_kernel
 
 
-@kernel
-def columns_kernel(rows: Any, first: int, source: Any, partials: Any) -> None:
-    """The same for Fortran order, where neighbouring threads take neighbouring rows."""
-    sums = cuda.local.array(GROUP, partials.dtype)
-    zero = partials.dtype.type(0)
-    v0, part = cuda.blockIdx.x * GROUP, cuda.blockIdx.y * WARPS + cuda.threadIdx.y
-    for i in range(
-        cuda.blockIdx.z * WARP + cuda.threadIdx.x, partials.shape[1], cuda.gridDim.z * WARP
-    ):
-        slot = _slot(rows, first, i)
-        for v in range(GROUP):
-            sums[v] = zero
-        for j in range(part, rows.shape[1], partials.shape[2]):
-            value = rows[slot, j].conjugate()
-            for v in range(GROUP):
+@functools.cache
+def columns_kernel(group: int) -> Any:
+    """Return the kernel for Fortran order, where neighbouring threads take neighbouring rows."""
+
+    @kernel
+    def columns_kernel(rows: Any, first: int, source: Any, partials: Any) -> None:
+        sums, held = cuda.local.array(group, partials.dtype), cuda.local.array(RUN, rows.dtype)
+        zero, last = partials.dtype.type(0), rows.shape[1] - 1
+        v0, part = cuda.blockIdx.x * group, cuda.blockIdx.y * WARPS + cuda.threadIdx.y
+        i = cuda.blockIdx.z * WARP + cuda.threadIdx.x
+        while i < partials.shape[1]:
+            slot, left = slot_of(rows, first, i), part * RUN
+            for v in range(group):
+                sums[v] = zero
+            while left <= last:
+                for e in range(RUN):
+                    held[e] = rows[slot, np.uint64(min(left + e, last))]
+                for v in range(group):
+                    for e in range(RUN):
+                        if v0 + v < len(partials) and left + e <= last:
+                            sums[v] += held[e].conjugate() * operand(source, v0 + v, left + e, zero)
+                left += partials.shape[2] * RUN
+            for v in range(group):
                 if v0 + v < len(partials):
-                    sums[v] += value * _operand(source, v0 + v, j, zero)
-        for v in range(GROUP):
-            if v0 + v < len(partials):
-                partials[v0 + v, i, part] = sums[v]
+                    partials[v0 + v, i, part] = sums[v]
+            i += cuda.gridDim.z * WARP
+
+    return columns_kernel
 
 
 def _plan(rows: DeviceArray, dtype: np.dtype, count: int) -> Plan:
@@ -152,12 +146,18 @@ def products(
         weights = DeviceArray(
             0, (0,), None, np.dtype(float if out.dtype.kind != "i" else "i4"), queue, None
         )
+    if out.dtype.kind != "i" and min(out.shape) >= patches.LEAST:
+        patches.products(
+            queue, rows, (b, *vectors[1:], weights), vectors is rows and not steps, out
+        )
+        return
     exact_bytes = a.dtype == b.dtype == np.uint8 and not len(weights)
     if exact_bytes and a.rows_aligned(4) and b.rows_aligned(4):
         a, b = a.view(np.uint32), b.view(np.uint32)
     room = max(SCRATCH_BYTES // out.nbytes, 1)
     if rows.length > 1 and abs(a.strides[0]) < abs(a.strides[1]):
-        function, groups, slices = columns_kernel, -(-len(out) // GROUP), -(-rows.length // WARP)
+        group, slices = GROUP if len(out) > 1 else 1, -(-rows.length // WARP)
+        function, groups = columns_kernel(group), -(-len(out) // group)
         blocks = max(min(BLOCKS // slices, room // WARPS, a.shape[1] // 256), 1)
         parts = blocks * WARPS
     else:
@@ -166,7 +166,7 @@ def products(
         tiles = max(-(-a.shape[1] // plan.tile), 1)
         blocks = parts = -(-tiles // -(-tiles // min(BLOCKS, room)))  # equal shares of the tiles
         # Short rows leave the GPU idle unless blocks share out the rows too.
-        slices = max(min(BLOCKS // (4 * blocks * groups), rows.length // (4 * WARPS)), 1)
+        slices = max(min(BLOCKS // (2 * blocks * groups), rows.length // (4 * WARPS)), 1)
     partials = queue.scratch((*out.shape, parts), out.dtype)
     grid, source = (groups, blocks, min(slices, BLOCKS)), (b, *vectors[1:], weights)
     queue.launch(function, grid, (WARP, WARPS), a, rows.first, source, partials)

@@ -21,20 +21,22 @@ THREADS = 128
 
 @inline
 def _entry(signals: Any, taps: Any, d: int, t: int) -> Any:
-    return signals[np.int64(taps[d, 0]), t - np.int64(taps[d, 1])] * taps[d, 2] + taps[d, 3]
+    offsets, units = taps
+    tap = np.uint64(d)
+    return signals[np.uint64(t + offsets[tap])] * units[tap, 0] + units[tap, 1]
 
 
 @inline
 def _weigh(signals: Any, taps: Any, table: Any, k: int, t: int) -> Any:
     """Return the residual, density and trust of row ``t`` in mode ``k``."""
-    last = len(taps) - 1
+    last, mode = len(taps[0]) - 1, table[np.uint64(k)]
     residual = _entry(signals, taps, last, t)
     for d in range(last):
-        residual -= table[k, d] * _entry(signals, taps, d, t)
-    z = min(abs(residual) * table[k, last], FARTHEST)
+        residual -= mode[np.uint64(d)] * _entry(signals, taps, d, t)
+    z = min(abs(residual) * mode[np.uint64(last)], FARTHEST)
     trust = FREEDOM / (FREEDOM + z * z)
     fourth = (trust * trust) * (trust * trust)
-    return residual, table[k, last + 1] * (fourth * fourth), trust
+    return residual, mode[np.uint64(last + 1)] * (fourth * fourth), trust
 
 
 @kernel
@@ -45,19 +47,20 @@ def weigh_kernel(
     j = np.int64(cuda.blockIdx.x) * THREADS + cuda.threadIdx.x
     if j >= out.shape[1]:
         return
-    t, last, count, total = start + j, len(taps) - 1, len(table), floor
+    t, last, count, total = start + j, len(taps[0]) - 1, len(table), floor
+    column = out[:, np.uint64(j)]
     for d in range(last):
-        out[d, j] = _entry(signals, taps, d, t)
+        column[d] = _entry(signals, taps, d, t)
     for k in range(count):
         residual, density, trust = _weigh(signals, taps, table, k, t)
-        out[last + 4 + k, j], out[last + 4 + count + k, j] = residual, density * trust
+        column[last + 4 + k], column[last + 4 + count + k] = residual, density * trust
         total += density
     inverse = 1.0 / total
     if len(skip) and skip[t]:
         inverse, total = 0.0, 1.0
-    out[last + 1, j], out[last + 2, j], out[last + 3, j] = 1.0, floor * inverse, math.log(total)
+    column[last + 1], column[last + 2], column[last + 3] = 1.0, floor * inverse, math.log(total)
     for k in range(count):
-        out[last + 4 + count + k, j] *= inverse * (1 + 1 / FREEDOM)
+        column[last + 4 + count + k] *= inverse * (1 + 1 / FREEDOM)
 
 
 @kernel
@@ -78,10 +81,14 @@ def label_kernel(
     labels[j], far[j] = nearest if used else -1, used and total < 2 * floor
 
 
-def _operands(queue: Queue, rows: Rows, table: np.ndarray) -> tuple[DeviceArray, DeviceArray]:
-    taps = np.hstack([rows.taps, rows.units])
-    both = queue.put(np.concatenate([taps.ravel(), table.ravel()]), use="operand")
-    return both[: taps.size].reshape(taps.shape), both[taps.size :].reshape(table.shape)
+def _operands(queue: Queue, rows: Rows, table: np.ndarray) -> tuple[DeviceArray, Any, DeviceArray]:
+    """Return the flat signals, each tap's offset in them and its units, and the table."""
+    count, signals = len(rows.taps), rows.signals.reshape((rows.signals.size,))
+    offsets = np.asarray(rows.taps @ (rows.signals.shape[1], -1), np.int64)
+    parts = offsets.view(np.float64), rows.units.ravel(), table.ravel()
+    flat = queue.put(np.concatenate(parts), use="operand")  # one upload carries all
+    taps = flat[:count].view(np.int64), flat[count : 3 * count].reshape((count, 2))
+    return signals, taps, flat[3 * count :].reshape(table.shape)
 
 
 def mode_sums(
@@ -94,10 +101,10 @@ def mode_sums(
     starts = range(rows.first, length, width)
     sums = queue.zeros((len(starts), count + 1, side, side), np.float64)
     memory = queue.scratch((height, width), np.float64, "rows")
-    taps, modes = _operands(queue, rows, table)
+    signals, taps, modes = _operands(queue, rows, table)
     for chunk, start in enumerate(starts):
         out = memory[:, : min(width, length - start)]
-        arguments = rows.signals, taps, rows.skip, start, modes, floor, out
+        arguments = signals, taps, rows.skip, start, modes, floor, out
         queue.launch(weigh_kernel, -(-out.shape[1] // THREADS), THREADS, *arguments)
         for k in range(count):
             queue.copy(out[last + 4 + k], out[last])
@@ -117,6 +124,6 @@ def label_modes(
     outliers: DeviceArray,
 ) -> None:
     """Fill ``labels`` and ``outliers``."""
-    taps, modes = _operands(queue, rows, table)
-    arguments = rows.signals, taps, rows.skip, rows.first, modes, floor, labels, outliers
+    signals, taps, modes = _operands(queue, rows, table)
+    arguments = signals, taps, rows.skip, rows.first, modes, floor, labels, outliers
     queue.launch(label_kernel, -(-len(labels) // THREADS), THREADS, *arguments)

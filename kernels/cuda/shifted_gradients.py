@@ -17,7 +17,7 @@ ROWS = 4  # of the lattice in a block
 def shifted_gradients_kernel(frames: Any, taps: Any, stride: int, out: Any) -> None:
     """One thread a sample, which reads its 16 pixels once for all three results."""
     j, i = cuda.blockIdx.x * WARP + cuda.threadIdx.x, cuda.blockIdx.y * ROWS + cuda.threadIdx.y
-    t = cuda.blockIdx.z
+    t = np.uint32(cuda.blockIdx.z)
     if i < out.shape[2] and j < out.shape[3]:
         left, top = np.int32(taps[t, 0, 0]) + j * stride, np.int32(taps[t, 1, 0]) + i * stride
         value, along, down = np.float32(0), np.float32(0), np.float32(0)
@@ -25,7 +25,7 @@ def shifted_gradients_kernel(frames: Any, taps: Any, stride: int, out: Any) -> N
             level, slope = np.float32(0), np.float32(0)
             for q in range(4):
                 if 0 <= top + p < frames.shape[1] and 0 <= left + q < frames.shape[2]:
-                    pixel = frames[t, top + p, left + q]
+                    pixel = frames[t, np.uint64(top + p), np.uint64(left + q)]
                     level += taps[t, 0, 1 + q] * pixel
                     slope += taps[t, 0, 5 + q] * pixel
             value += taps[t, 1, 1 + p] * level

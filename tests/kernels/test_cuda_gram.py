@@ -63,6 +63,7 @@ COMPILE = """
     from unittest import mock
     import numpy as np
     vars(np).pop("row_stack", None)  # as in NumPy 2.5, which numba-cuda 0.30 trips over
+    np.__all__ = [name for name in np.__all__ if name != "row_stack"]
     from gramstream.kernels.cuda import products
     from gramstream.kernels.cuda.array import DeviceArray
     from gramstream.kernels.cuda.toolkit import cuda

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gramstream import reference
 from gramstream.kernels import combine, gram, gram_column, gram_shift, launch
 from gramstream.kernels.dtypes import STORED
-from gramstream.kernels.places import HOST, as_array
+from gramstream.kernels.places import HOST, as_array, choose_place
 from gramstream.kernels.ring import Rows
 
 
@@ -59,6 +59,24 @@ def test_conjugate_and_real_weights_share_their_sums(rng, move, host, dtype):
     weights[7] = 0
     out = move(np.empty((9, 1001), complex, "F"))
     assert_same(host(combine(weights, move(X), out=out)), reference.combine(weights, X))
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("float32", "C"), ("complex128", "F")])
+def test_many_rows_by_many_vectors(rng, move, host, dtype, order):
+    X = np.asarray(random(rng, (67, 601), dtype), order=order)
+    G = host(gram(move(X)))
+    assert_same(G, reference.gram(X))
+    assert_array_equal(G, G.conj().T)
+    assert_same(host(gram(move(X), move(X[:35]))), reference.gram(X, X[:35]))
+
+
+@pytest.mark.gpu
+def test_a_device_copy_turns_the_order_and_converts(rng, host):
+    X, queue = random(rng, (70, 33), "int16"), choose_place("cuda", None)
+    for source in X, X.T, X[:3].T:
+        for target in queue.empty(source.shape, float), queue.empty(source.shape[::-1], float).T:
+            queue.copy(queue.put(source), target)
+            assert_array_equal(host(target), source)
 
 
 def test_infinity_stays_in_its_sums():
@@ -144,6 +162,12 @@ def test_out_is_filled_and_returned(rng, move, host):
         assert_same(host(out), expected)
 
 
+def test_gram_may_overwrite_its_window(rng):
+    X = rng.standard_normal((300, 300))
+    expected = reference.gram(X)
+    assert_same(gram(X, out=X), expected)
+
+
 def test_results_do_not_depend_on_the_thread_count(python):
     source = """
         import hashlib, numpy as np
@@ -191,18 +215,30 @@ def test_16_bit_extremes_do_not_overflow_a_lane(dtype, row, x):
 @pytest.mark.parametrize("dtype", ["uint16", "float64"])
 def test_every_count_of_rows_and_the_blas_route(rng, dtype):
     for n in *range(1, 19), 330:
-        X = random(rng, (n, 400 if n > 19 else 70), dtype)
+        X = random(rng, (n, 700 if n > 19 else 70), dtype)
         assert_same(gram(X), reference.gram(X))
         assert_same(gram(X, X[:7]), reference.gram(X, X[:7]))
-    X, weights = np.asfortranarray(random(rng, (40, 9001), dtype)), rng.random((70, 40))
+    X, weights = np.asfortranarray(random(rng, (260, 2001), dtype)), rng.random((70, 260))
     assert_same(gram_column(X, X[0]), reference.gram_column(X, X[0]))
-    assert_same(combine(weights, X), reference.combine(weights, X))
+    for some in weights, weights[0]:
+        assert_same(combine(some, X), reference.combine(some, X))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "complex128"])
+def test_a_wrapped_ring_of_many_short_rows(rng, dtype):
+    X, weights = random(rng, (200, 51), dtype), rng.random(51)
+    rows, held = Rows(X, 150, 190), np.roll(X, -150, axis=0)[:190]
+    assert_same(gram(held), reference.gram(held))
+    for vectors, plain in (rows, held), (Rows.of(X), X):
+        out = np.empty((vectors.length, 190), np.result_type(dtype, float))
+        launch.products(HOST, rows, vectors, out, weights=weights)
+        assert_same(out.T, reference.gram(held, plain * weights))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_products_by_steps_keep_each_snapshots_precision(rng, dtype):
     sizes = np.array([1, 1, 1, 1, 1e12, 1, 1, *0.6 ** np.arange(30), 0, 1, 1])
-    X = (random(rng, (2000,), dtype) + 1e-3 * random(rng, (len(sizes), 2000), dtype)) * sizes[
+    X = (random(rng, (6000,), dtype) + 1e-3 * random(rng, (len(sizes), 6000), dtype)) * sizes[
         :, None
     ]
     out = np.empty((2 * len(X) - 2, len(X)), dtype)

@@ -160,4 +160,6 @@ def test_launches_neither_allocate_wait_nor_spill(traffic):
     assert all(event["local_bytes"] == 0 for event in events)
     assert [event["bytes_written"] for event in events[:2]] == [4096 * 70 * 8] * 2
     assert min(event["coalescing"] for event in events[:2]) > 0.65
-    assert events[-3]["instructions"] < 4 * 210 * 16384  # for 210 distinct moments
+    threads = np.prod([*events[-3]["grid"], *events[-3]["block"]])
+    assert threads >= 4096  # few points are spread thin
+    assert events[-3]["instructions"] < 8 * 210 * 16384  # for 210 distinct moments

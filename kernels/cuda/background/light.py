@@ -39,16 +39,19 @@ def correlate(queue: Queue, state: State, newest: int, count: int) -> None:
 
 
 @inline
-def _step(design: Any, slot: int, weights: Any, terms: int) -> Any:
-    total = f32(0)
-    for term in range(terms):
-        total += design[at.BASIS, slot, term] * weights[term]
+def _step(design: Any, slot: int, weights: Any, capacity: int) -> Any:
+    total, basis = f32(0), design[at.BASIS, np.uint32(slot)]
+    for term in range(capacity):
+        total += basis[term] * weights[term]
     return total
 
 
 @functools.cache
 def _fit_kernel(capacity: int) -> Any:
-    """Return the kernel for up to ``capacity`` terms. Each thread fits one channel of one cell."""
+    """Return the kernel for up to ``capacity`` terms. Each thread fits one channel of one cell.
+
+    The design is zero beyond its terms, so loops run to the constant and stay in registers.
+    """
 
     @kernel
     def fit_kernel(steps: Any, modes: Any, cells: Any, design: Any, sizes: Any) -> None:
@@ -62,21 +65,21 @@ def _fit_kernel(capacity: int) -> Any:
             return
         whole = left = power = change = misfit = scatter = f32(0)
         limit = f32(np.inf)
-        for term in range(terms):
+        for term in range(capacity):
             fitted[term] = 0
         # Least squares, a pass to size its errors, then passes that clip them.
         for turn in range(2 + rules.ROBUST_PASSES):
             scatter = squares = f32(0)
-            for term in range(terms):
+            for term in range(capacity):
                 update[term] = 0
             for slot in range(held):
-                error = f32(steps[tile, slot, lane]) - _step(design, slot, fitted, terms)
+                error = f32(steps[tile, slot, lane]) - _step(design, slot, fitted, capacity)
                 error = clip(error, -limit, limit)
                 scatter += abs(error)
                 squares += error * error
-                for term in range(terms):
-                    update[term] += design[at.INVERSE, slot, term] * error
-            for term in range(terms):
+                for term in range(capacity):
+                    update[term] += design[at.INVERSE, np.uint32(slot), term] * error
+            for term in range(capacity):
                 if turn != 1:
                     fitted[term] += update[term]
                 if turn == 0:
@@ -84,19 +87,24 @@ def _fit_kernel(capacity: int) -> Any:
             whole, left = squares if turn == 0 else whole, squares if turn == 1 else left
             limit = scatter * f32(rules.HUBER) / f32(held) if turn else limit
         cells[at.JITTER + c, i, j] = rules.jitter_of(power, whole, left, held, terms)
-        for term in range(terms):
+        for term in range(capacity):
             prior[term] = 0
-            for old in range(old_terms):
-                prior[term] += design[at.CARRY, old, term] * modes[tile, old, lane]
+        for old in range(old_terms):
+            mode = modes[tile, old, lane]
+            for term in range(capacity):
+                prior[term] += design[at.CARRY, old, term] * mode
+        for term in range(capacity):
             update[term] = fitted[term] - prior[term]
         for slot in range(held):
-            change += abs(_step(design, slot, update, terms))
-            misfit += abs(f32(steps[tile, slot, lane]) - _step(design, slot, fitted, terms))
+            change += abs(_step(design, slot, update, capacity))
+            misfit += abs(f32(steps[tile, slot, lane]) - _step(design, slot, fitted, capacity))
         share = rules.weigh_fit(cells, c, i, j, (change, misfit, scatter), sizes)
         power = f32(0)
-        for term in range(terms):
-            modes[tile, term, lane] = prior[term] + share * update[term]
-            power += modes[tile, term, lane] * modes[tile, term, lane]
+        for term in range(capacity):
+            mode = prior[term] + share * update[term]
+            power += mode * mode
+            if term < terms:
+                modes[tile, term, lane] = mode
         cells[at.SWING + c, i, j] = rules.swing_of(power)
 
     return fit_kernel
@@ -113,5 +121,6 @@ def fit(queue: Queue, state: State, held: int, terms: int, old_terms: int) -> No
     """Fit ``terms`` of the design to the first ``held`` slots of every cell, robustly."""
     cells, modes = state.cells, state.modes
     arguments = state.steps, modes, cells, state.design, (held, terms, old_terms)
-    queue.launch(_fit_kernel(modes.shape[1]), len(modes), LANES, *arguments)
+    capacity = min(16, modes.shape[1]) if terms <= 16 else modes.shape[1]
+    queue.launch(_fit_kernel(capacity), len(modes), LANES, *arguments)
     for_each(queue, review_kernel, cells.shape[1:], cells)
