@@ -4,10 +4,11 @@ import itertools
 
 import numpy as np
 
-from gramstream import kernels, reference
-from gramstream.kernels import monomial_count
+from gramstream import kernels
+from gramstream.kernels import monomial_count, monomials
 
-from .common import EMULATED, Row, cupy, gpu_seconds, requires_gpu, speedup, to_gpu
+from .common import EMULATED, Row, cupy, gpu_seconds, speedup, to_gpu
+from .matrices import _BackEnds
 
 
 def points(dimension, degree, dtype, values):
@@ -17,57 +18,60 @@ def points(dimension, degree, dtype, values):
 
 
 class BesideScikitLearn:
-    """``PolynomialFeatures`` in its faster order; both sides allocate their result."""
+    """``PolynomialFeatures`` in its faster order, then BLAS; both sides allocate their results.
 
-    params = [[3, 5, 10], [2, 3, 5], ["float64", "float32"]]
-    param_names = ["dimension", "degree", "type"]
+    For float32 points the peer sums in single precision, and the kernels in double.
+    """
 
-    def setup(self, dimension, degree, dtype):
+    params = [
+        ["3 2 18", "2 1 1e7", "2 8 1e7", "5 3 1e7", "10 2 1e7", "10 5 4e6", "30 2 5e6"],
+        ["float64", "float32"],
+    ]
+    param_names = ["dimension, degree and monomials in all", "type"]
+    unit = "ratio"
+
+    def setup(self, case, dtype):
+        dimension, self.degree, values = (int(float(word)) for word in case.split())
+        self.X = points(dimension, self.degree, dtype, values)
+
+    def embedding(self, degree):
         from sklearn.preprocessing import PolynomialFeatures
 
-        self.X = points(dimension, degree, dtype, 10**7)
-        features = PolynomialFeatures((degree, degree), include_bias=False, order="F")
-        self.embed = features.fit(self.X).transform
+        features = PolynomialFeatures((degree, degree), include_bias=not degree, order="F")
+        return features.fit(self.X).transform
 
-    def track_veronese(self, _, degree, dtype):
-        return speedup(lambda: kernels.veronese(self.X, degree), lambda: self.embed(self.X))
+    def track_veronese(self, *_):
+        X, embed = self.X, self.embedding(self.degree)
+        return speedup(lambda: kernels.veronese(X, self.degree), lambda: embed(X), 1)
 
-    def track_veronese_gram(self, _, degree, dtype):
-        """For float32 points the peer sums in single precision, and the kernel in double."""
+    def track_veronese_gram(self, *_):
+        X, embed = self.X, self.embedding(self.degree)
         return speedup(
-            lambda: kernels.veronese_gram(self.X, degree), lambda: (V := self.embed(self.X)).T @ V
+            lambda: kernels.veronese_gram(X, self.degree), lambda: (V := embed(X)).T @ V, 1
         )
 
-    track_veronese.unit = track_veronese_gram.unit = "ratio"
+    def track_polynomial(self, *_):
+        """The peer is given the derivatives' coefficients, and finds values by Euler's identity."""
+        X, degree, embed = self.X, self.degree, self.embedding(self.degree - 1)
+        c = np.ones(monomial_count(X.shape[1], degree))
+        slopes = monomials.multipliers(X.shape[1], degree, False).astype(X.dtype)
+        return speedup(
+            lambda: kernels.polynomial(X, c, degree),
+            lambda: np.einsum("ij,ij->i", embed(X) @ slopes, X) / degree,
+            1,
+        )
 
 
-class BackEnds:
-    params = [["cuda", "cpu", "reference"], ["veronese_gram", "polynomial", "assign", "scatter"]]
-    param_names = ["back end", "kernel"]
+class BackEnds(_BackEnds):
+    params = [_BackEnds.params[0], ["veronese", "veronese_gram", "polynomial", "assign", "scatter"]]
 
-    def setup(self, device, kernel):
-        rng, self.wait = np.random.default_rng(0), lambda: None
-        X, labels = rng.standard_normal((200_000, 5)), rng.integers(0, 3, 200_000, np.int32)
-        if device == "cuda":
-            requires_gpu()
-            from gramstream.kernels.cuda.toolkit import cuda
-
-            X, labels, self.wait = cuda.to_device(X), cuda.to_device(labels), cuda.synchronize
-        self.function = getattr(reference if device == "reference" else kernels, kernel)
-        self.arguments = {
-            "veronese_gram": (X, 3),
-            "polynomial": (X, rng.standard_normal(35), 3),
-            "assign": (X, [np.linalg.qr(rng.standard_normal((5, d)))[0] for d in (2, 3, 4)]),
-            "scatter": (X, labels, 3),
-        }[kernel]
-        self.time_kernel()
-
-    def time_kernel(self, *_):
-        self.function(*self.arguments)
-        self.wait()
-
-    def peakmem_kernel(self, *_):
-        self.time_kernel()
+    def arguments(self, kernel):
+        rng = np.random.default_rng(0)
+        return rng.standard_normal((50_000, 5)), *{
+            "polynomial": (rng.standard_normal(35), 3),
+            "assign": ([np.linalg.qr(rng.standard_normal((5, d)))[0] for d in (2, 3, 4)],),
+            "scatter": (rng.integers(0, 3, 50_000, np.int32), 3),
+        }.get(kernel, (3,))
 
 
 def array_gram(xp, X, degree):
@@ -87,7 +91,6 @@ def gpu_rows(copy_bandwidth):
     shapes = [(5, 3)] if EMULATED else [(3, 2), (5, 3), (5, 5), (10, 3)]
     for (dimension, degree), dtype in itertools.product(shapes, ("float32", "float64")):
         yield from _embedding_rows(dimension, degree, dtype, copy_bandwidth)
-    yield from _subspace_rows(copy_bandwidth)
 
 
 def _embedding_rows(dimension, degree, dtype, copy_bandwidth):
@@ -104,17 +107,3 @@ def _embedding_rows(dimension, degree, dtype, copy_bandwidth):
     peer_points = xp.asarray(host)
     theirs = gpu_seconds(lambda: array_gram(xp, peer_points, degree))
     yield Row(f"veronese_gram, {case}", theirs / ours, "x CuPy", 5)
-
-
-def _subspace_rows(copy_bandwidth):
-    host = points(5, 1, "float64", 10**4 if EMULATED else 10**8)
-    X, bases = to_gpu(host), [np.eye(5)[:, i : i + 3] for i in range(3)]
-    found = tuple(to_gpu(np.zeros(len(host), dtype)) for dtype in (np.int32, float, bool))
-    slopes, scatters = (found[1], to_gpu(host)), to_gpu(np.zeros((3, 6, 6)))
-    for name, arrays, function in [
-        ("polynomial", slopes, lambda: kernels.polynomial(X, np.ones(35), 3, out=slopes)),
-        ("assign", found, lambda: kernels.assign(X, bases, out=found)),
-        ("scatter", found[:1], lambda: kernels.scatter(X, found[0], 3, out=scatters)),
-    ]:
-        speed = sum(array.nbytes for array in (X, *arrays)) / gpu_seconds(function)
-        yield Row(f"{name}, dimension 5, float64", 100 * speed / copy_bandwidth, "% of copy")
