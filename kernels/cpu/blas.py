@@ -142,7 +142,7 @@ def _by_spans(rows: Rows, vectors: Rows, weights: np.ndarray, out: np.ndarray) -
         return sums
 
     # A span narrower than its sums is mostly overhead. Powers of two share out evenly.
-    most = 1 << (a.shape[1] // (2 * count) or 1).bit_length() - 1
+    most = 1 << (a.shape[1] // count or 1).bit_length() - 1
     work = a.shape[1] * rows.length * max(a.itemsize, count / 2) / 8
     return map_spans(span, a.shape[1], work, 256, min(most, 16, PARTIAL_BYTES // out.nbytes))
 
