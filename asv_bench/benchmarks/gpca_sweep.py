@@ -9,6 +9,7 @@ import warnings
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_limits
 
 from gramstream import gpca
 from gramstream.gpca.datasets import make_subspaces, make_tracks
@@ -16,7 +17,7 @@ from gramstream.reference import motion, subspaces, switching, video
 
 from . import common
 from . import switching_scenes as scenes
-from .textures import farneback, histogram_shots, pca_system, streaming, two_textures
+from .textures import farneback, streaming, two_textures
 
 
 def _points(count, dimension, n):
@@ -106,8 +107,15 @@ def arx_simulate(count, order, n):
 
 
 def texture_fit(*shape):
+    from sklearn.decomposition import PCA
+
     frames = two_textures(*shape)
-    return lambda: gpca.DynamicTexture(7).fit(frames), lambda: pca_system(frames, 7)
+
+    def peer():
+        states = PCA(7).fit_transform(frames.reshape(len(frames), -1).astype(np.float32))
+        return np.linalg.lstsq(states[:-1], states[1:])
+
+    return lambda: gpca.DynamicTexture(7).fit(frames), peer
 
 
 def synthesize(count, *shape):
@@ -134,18 +142,24 @@ def segmenter(*shape):
 
 
 def texture_flow(*shape):
+    common.requires("cv2")
     frames = two_textures(*shape)
     return lambda: gpca.texture_flow(frames), lambda: farneback(frames)
 
 
 def segment_shots(*shape):
-    frames = two_textures(*shape)
-    return lambda: gpca.segment_shots(frames), lambda: histogram_shots(frames)
+    frames, cv2 = two_textures(*shape), common.requires("cv2")
+
+    def peer():
+        counts = [cv2.calcHist([frame], [0], None, [64], [0, 256]) for frame in frames]
+        return [cv2.compareHist(*pair, cv2.HISTCMP_CORREL) for pair in itertools.pairwise(counts)]
+
+    return lambda: gpca.segment_shots(frames), peer
 
 
 POINTS = [(3, 2, 1), (90, 2, 2), (700, 7, 4), (3001, 30, 8), (50_001, 12, 3), (1_000_003, 3, 2)]
-RECORDS = [(61, 1, 2), (701, 3, 1), (3001, 2, 4), (30_011, 3, 3)]
-CLIPS = [(11, 37, 53), (601, 61, 83), (41, 243, 427), (25, 719, 1279)]
+RECORDS = [(61, 1, 2), (701, 3, 1), (4001, 2, 3), (30_011, 3, 4)]
+CLIPS = [(11, 37, 53), (601, 61, 83), (41, 243, 427), (96, 480, 640), (25, 719, 1279)]
 SIZES = {
     fit_kmeans: POINTS,
     fit_mixture: POINTS,
@@ -161,7 +175,7 @@ SIZES = {
     synthesize: CLIPS,
     segment_textures: [(11, 37, 53), (6, 61, 83)],
     segmenter: [(37, 53), (61, 83)],
-    texture_flow: CLIPS,
+    texture_flow: CLIPS[:4],
     segment_shots: CLIPS,
 }
 USUAL = {
@@ -198,8 +212,13 @@ class BesidePeer:
         self.calls = case(*size)
 
     def track_speedup(self, name):
+        """Threads slow some peers down on small data, so the peer has the better of two tries."""
+        ours, peer = self.calls
         with warnings.catch_warnings(action="ignore"):
-            return common.speedup(*self.calls, 1)
+            taken = common.seconds(ours)
+            with threadpool_limits(1):
+                alone = common.seconds(peer)
+            return min(alone, common.seconds(peer)) / taken
 
 
 class TenTimesTheSize:

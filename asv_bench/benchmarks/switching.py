@@ -61,7 +61,7 @@ class PickAndPlace:
 
 class ARXSpeed:
     params, param_names = [4000, 100_000, 1_000_000], ["samples"]
-    unit, timeout = "times faster", 600
+    timeout = 600
 
     def setup(self, samples):
         self.u, self.y, *_ = scenes.switched_system(1, length=samples)
@@ -73,9 +73,6 @@ class ARXSpeed:
 
     def peakmem_fit(self, samples):
         self.fit()
-
-    def track_fit_over_reference(self, samples):
-        return common.speedup(self.fit, lambda: plain.switched_arx(self.u, self.y, 3, 2, 2), 1)
 
 
 class ARXUpdate:

@@ -38,19 +38,6 @@ def farneback(frames):
     return np.array([np.median(field, axis=(0, 1)) for field in fields])
 
 
-def pca_system(frames, order):
-    from sklearn.decomposition import PCA
-
-    states = PCA(order).fit_transform(frames.reshape(len(frames), -1).astype(np.float32))
-    return np.linalg.lstsq(states[:-1], states[1:])
-
-
-def histogram_shots(frames):
-    cv2 = common.requires("cv2")
-    counts = [cv2.calcHist([frame], [0], None, [64], [0, 256]) for frame in frames]
-    return [cv2.compareHist(*pair, cv2.HISTCMP_CORREL) for pair in itertools.pairwise(counts)]
-
-
 class StillAccuracy:
     params, param_names = ["energy", "gpca", "recursive"], ["method"]
     unit, timeout = "% of pixels", 600
@@ -124,30 +111,6 @@ class Speed:
 
     def time_fit(self, size):
         DynamicTexture(10, device="cpu").fit(self.frames)
-
-
-class Peers:
-    """How many times faster than the usual tool, on 96 frames of 640 x 480."""
-
-    unit, timeout = "x", 300
-
-    def setup(self):
-        common.requires("cv2")
-        self.frames = two_textures(96, 480, 640)
-
-    def track_fit_over_scikit_learn_pca(self):
-        peer = functools.partial(pca_system, self.frames, 10)
-        return common.speedup(lambda: DynamicTexture(10, device="cpu").fit(self.frames), peer, 1)
-
-    def track_flow_over_farneback(self):
-        frames = self.frames[:48]
-        return common.speedup(
-            lambda: texture_flow(frames, device="cpu"), lambda: farneback(frames), 1
-        )
-
-    def track_shots_over_opencv_histograms(self):
-        peer = functools.partial(histogram_shots, self.frames)
-        return common.speedup(lambda: segment_shots(self.frames, device="cpu"), peer)
 
 
 class Memory:

@@ -28,12 +28,7 @@ def _cell_means(frames: Any, high: int, wide: int, start: int, stop: int, out: A
         t, i = divmod(index, out.shape[1])
         rows = min(high, height - i * high)
         sums[:] = 0
-        top, bottom = i * high, i * high + rows
-        for y in range(top, bottom - 3, 4):
-            a, b, c, d = frames[t, y], frames[t, y + 1], frames[t, y + 2], frames[t, y + 3]
-            for x in range(width):
-                sums[x] += np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
-        for y in range(bottom - rows % 4, bottom):
+        for y in range(i * high, i * high + rows):
             row = frames[t, y]
             for x in range(width):
                 sums[x] += np.float32(row[x])
