@@ -123,6 +123,7 @@ class Commands:
         method.params, method.param_names = [list(VIDEO)], ["command"]
     del method
     track_seconds_without_input.params = [list(WITHOUT_INPUT)]
+    track_seconds_without_input.param_names = ["command"]
     track_speedup.unit = track_time_over_decoding.unit = "ratio"
     track_seconds.unit = track_seconds_without_input.unit = "seconds"
     track_peak_memory.unit, track_busy_cores.unit = "bytes", "cores"

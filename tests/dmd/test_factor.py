@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gramstream.dmd import factor
+from gramstream.dmd import DMD, factor
 from gramstream.dmd.dataset import Dataset
 from gramstream.dmd.linalg import powers
 from gramstream.dmd.record import Record
@@ -70,3 +70,20 @@ def test_an_svd_by_gram_matrices_keeps_weak_directions(rng, shape, rank, noise):
     found, vectors = factor.svd(matrix, rank, 1e-11)
     assert_allclose(found, values[:rank], rtol=0, atol=1e-14 + noise / 10)
     assert_allclose(np.linalg.norm(matrix @ vectors, axis=0), found, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"delays": 1}, {"delays": 2, "center": True, "weights": [1, 2, 0, 4]}, {"method": "tls"}],
+)
+def test_stand_ins_give_what_the_runs_themselves_do(waves, monkeypatch, move, host, options):
+    times = np.flatnonzero(np.arange(800) % 50 != 7)
+    X = waves(np.exp([0.3j, 1.1j]), 4, 800, noise=0.01)[:, times].copy() + 2
+    options = {"rank": 5, "delays": 3} | options
+    monkeypatch.setattr("gramstream.dmd.record.FEW_VALUES", 1 << 30)
+    expected = DMD(**options).fit(X, times=times)
+    monkeypatch.setattr("gramstream.dmd.record.FEW_VALUES", 0)
+    monkeypatch.setattr("gramstream.dmd.record.WAVE_CHUNK", 300)
+    fit = DMD(**options).fit(move(X), times=times)
+    assert_allclose(fit.eigs, expected.eigs, atol=1e-10)
+    assert_allclose(host(fit.reconstructed_data), expected.reconstructed_data, atol=1e-7)

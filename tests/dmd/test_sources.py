@@ -19,6 +19,7 @@ SHAPES = [(120, 25), (6, 40), (6, 700)]
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr("gramstream.dmd.record.FEW_VALUES", 0)
     monkeypatch.setattr("gramstream.dmd.intake.BLOCK_BYTES", 9000)
 
 
