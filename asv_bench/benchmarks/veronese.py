@@ -24,7 +24,7 @@ class BesideScikitLearn:
     """
 
     params = [
-        ["3 2 18", "2 1 1e7", "2 8 1e7", "5 3 1e7", "10 2 1e7", "10 5 4e6", "30 2 5e6"],
+        ["2 1 1e7", "2 8 1e7", "5 3 1e7", "10 2 1e7", "10 5 4e6", "30 2 5e6"],
         ["float64", "float32"],
     ]
     param_names = ["dimension, degree and monomials in all", "type"]
