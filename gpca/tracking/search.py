@@ -134,7 +134,9 @@ class _Pool:
             rest, features = points - bases.swapaxes(1, 2) @ z, np.hstack([z, z * times])
             weighted = features * weights[:, None]
             grams = weighted @ features.swapaxes(1, 2)
-            inverses = np.linalg.inv(grams + noises[:, None, None] * np.diag(1 / freedom))
+            # One point far larger than the rest must not round the prior away.
+            ridges = np.maximum(noises, 1e-15 * np.einsum("kii->k", grams))
+            inverses = np.linalg.inv(grams + ridges[:, None, None] * np.diag(1 / freedom))
             states = inverses @ (weighted @ rest.swapaxes(1, 2))
             squares = ((rest - states.swapaxes(1, 2) @ features) ** 2).sum(axis=1)
             spare = counts - (inverses * grams).sum(axis=(1, 2))

@@ -190,6 +190,17 @@ def test_points_may_change_their_size(rng):
     assert scenes.angle(tracker.bases_[0], basis) < 1e-3
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_one_huge_point_does_not_break_the_search(seed):
+    tracker, scene = DynamicGPCA(), Moving(seed, (2, 3), 6)
+    for step in range(4):
+        X = scene.step(100)[0]
+        X[0] *= 1e30 if step == 0 else 1
+        tracker.partial_fit(X)
+    assert all(np.isfinite(basis).all() for basis in tracker.bases_)
+    assert tracker.labels_.shape == (100,)
+
+
 def test_empty_steps_coast():
     tracker, scene = DynamicGPCA(), Moving(0)
     follow(tracker, scene, 200, 20)
