@@ -30,7 +30,12 @@ def brief(function: Callable[..., Any]) -> Any:
     return cache_on_disk(numba.njit(**_OPTIONS)(function))
 
 
-def inline(function: Callable[..., Any]) -> Any:
+def inline(function: Callable[..., Any], **options: Any) -> Any:
     """Compile ``function`` as a part of the kernels that call it."""
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, error_model="numpy", **unwrapped)
+    return numba.njit(function, forceinline=True, error_model="numpy", **unwrapped, **options)
+
+
+def in_order(function: Callable[..., Any]) -> Any:
+    """Do `inline` for arithmetic that must not be reordered, as its caller's may be."""
+    return inline(function, fastmath={"contract"})

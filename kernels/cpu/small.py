@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gramstream.kernels.cpu.jit import inline, kernel
+from gramstream.kernels.cpu.jit import in_order, inline, kernel
 from gramstream.kernels.cpu.lapack import ADJOINT, LOWER, NO, VECTORS, gemm, syevd
 
 BY_LOOPS = 128  # multiply-adds that take less time than a call of BLAS
@@ -113,7 +113,7 @@ def eigh(matrix: Any) -> Any:
     return values
 
 
-@inline
+@in_order
 def exp(x: float) -> float:
     """Return ``eˣ`` for ``x`` clipped to ±700, in a form that vectorises."""
     x = -700.0 if x < -700.0 else (700.0 if x > 700.0 else x)
