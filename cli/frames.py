@@ -114,7 +114,7 @@ def _open_video(path: Path) -> Iterator[Any]:
     import av
 
     try:
-        with av.open(str(path.resolve()), metadata_errors="replace") as container:
+        with av.open(str(path.resolve())) as container:
             if not container.streams.video:
                 raise ValueError(f"{path} holds no video")
             if container.format.name == "tty":  # FFmpeg would film the text as it scrolls by
@@ -149,7 +149,8 @@ def _decode(path: Path, colour: bool, rate: float) -> Generator[Item, None, None
     newest = latest = -math.inf  # the times of packets, and of frames
     with _open_video(path) as container:
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"  # by default only slices share threads, and most files have one
+        # By default only slices share threads, and most files have one.
+        stream.cctx.thread_type = "AUTO"
         try:
             for packet in container.demux():
                 if packet.pts is not None:

@@ -39,17 +39,17 @@ def video_writer(
     failure: BaseException | None = None
     pending: deque[Future[None]] = deque()
     with replacing(path) as temporary, av.open(str(temporary), "w") as container:
-        stream: Any = container.add_stream("libx264", Fraction(rate or 25).limit_denominator(1001))
-        stream.options = {"preset": "ultrafast", "crf": "0" if lossless else "18"}
-        reformat = VideoReformatter().reformat
+        stream = container.add_stream("libx264", Fraction(rate or 25).limit_denominator(1001))
+        codec, reformat = stream.cctx, VideoReformatter().reformat
+        codec.options = {"preset": "ultrafast", "crf": "0" if lossless else "18"}
 
         def encode(*parts: np.ndarray) -> None:
             frame = _joined([draw(*parts)] if draw else parts)
-            if not stream.codec_context.is_open:
-                stream.height, stream.width = frame.height, frame.width
+            if not codec.is_open:
+                codec.height, codec.width = frame.height, frame.width
                 # Half-size chroma plays everywhere, but needs even sizes.
-                stream.pix_fmt = "yuv444p" if (frame.height | frame.width) & 1 else "yuv420p"
-            frame = reformat(frame, format=stream.pix_fmt, interpolation="POINT")
+                codec.pix_fmt = "yuv444p" if (frame.height | frame.width) & 1 else "yuv420p"
+            frame = reformat(frame, format=codec.pix_fmt, interpolation="POINT")
             container.mux(stream.encode(frame))
 
         def write(*parts: np.ndarray) -> None:

@@ -59,7 +59,7 @@ def write_inputs():
     for name, times in SIZES.items():
         with av.open(f"{name}.mp4", "w") as file:
             stream = file.add_stream("libx264", 25, {"preset": "veryfast"}, width=640, height=360)
-            stream.thread_type = "FRAME"  # one slice a frame, as most encoders write
+            stream.cctx.thread_type = "FRAME"  # one slice a frame, as most encoders write
             for frame in frames * times:
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
             file.mux(stream.encode())

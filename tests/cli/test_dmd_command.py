@@ -59,6 +59,15 @@ def test_a_video(tmp_path, frames, capsys, device):
     assert f"on {device}" in capsys.readouterr().out
 
 
+def test_a_title_that_is_not_utf8(tmp_path, frames):
+    path = tmp_path / "clip.mp4"
+    write_video(path, frames)
+    clean = list(open_frames(path, False))
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "Vidéo caméra".encode("latin-1")))
+    assert_array_equal(list(open_frames(path, False)), clean)
+
+
 @pytest.mark.parametrize("kind", ["L", "RGBA", "P", "16 bits"])
 def test_images_are_read_in_natural_order(tmp_path, frames, kind):
     (folder := tmp_path / "shots").mkdir()
