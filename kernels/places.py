@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import math
 import os
 import sys
@@ -126,15 +127,21 @@ def as_array(value: Any, name: str) -> Array:
                 ("torch.bf", "torch.float8")
             ):
                 value = value.float()
-        if hasattr(value, "__cuda_array_interface__") or hasattr(value, "__cuda_ndarray__"):
-            from gramstream.kernels.cuda.interop import borrow
-
-            array = borrow(value)
+        interface = getattr(value, "__cuda_array_interface__", None)
+        if interface is None and hasattr(value, "__cuda_ndarray__"):  # numba's simulator
+            interface = value.__array_interface__
+        if interface is not None:
+            array = _interop().borrow(value, interface)
         else:
             array = np.asarray(value)
     if array.dtype.kind not in "buifc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
     return array
+
+
+@functools.cache
+def _interop() -> Any:
+    return importlib.import_module("gramstream.kernels.cuda.interop")
 
 
 def on_gpu(array: Any) -> bool:

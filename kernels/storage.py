@@ -12,7 +12,7 @@ from gramstream.kernels.cpu import products as cpu_products
 from gramstream.kernels.cpu import small_ring
 from gramstream.kernels.cpu.copy import copy_measuring
 from gramstream.kernels.dtypes import double_type, sum_type
-from gramstream.kernels.places import HOST, Array, place_of, to_host
+from gramstream.kernels.places import HOST, Array, to_host
 from gramstream.kernels.ring import Rows
 
 #: A window on the host gets a `SmallStorage` up to this many values,
@@ -90,19 +90,14 @@ class Storage:
                 self._uploading = True
             return
         if place is not HOST:
-            self._follow(snapshots)
+            # On its producer's stream, a snapshot is copied before the producer can overwrite it.
+            snapshots.queue.wait_for(place)
+            self.place = snapshots.queue
         if len(snapshots) == 1:  # making a view of a device array costs as much as the copy
             self.place.copy(snapshots, self._slot[start % self.capacity])
             return
         for positions, slots in Rows(self._slots, start % self.capacity, len(snapshots)).pieces():
             self.place.copy(snapshots[positions], slots)
-
-    def _follow(self, snapshots: Array) -> None:
-        """Move to the stream and array library of ``snapshots``.
-
-        On its producer's stream, a snapshot is copied before the producer can overwrite it.
-        """
-        self.place = place_of(snapshots, self.ring.on(self.place))
 
     def read(self, start: int, count: int, out: Array) -> Array:
         """Copy ``count`` snapshots from number ``start`` on into ``out``."""
@@ -152,8 +147,10 @@ class Storage:
         launch.shift(self.place, self.grams, columns.reshape((planes, new, covered)), guard=True)
         if self.place is not HOST:
             self.place.download(self.grams, self._host_grams)
-        energies = self._fetch(columns)[:new].diagonal(covered - new)
-        return _first_fault(energies) if self.dtype.kind in "fc" else -1
+        if self.dtype.kind in "fc":
+            return _first_fault(self._fetch(columns)[:new].diagonal(covered - new))
+        self._wait()
+        return -1
 
     def recent(self, stop: int, count: int) -> np.ndarray:
         """Return a host copy of ``grams`` for the last ``count`` of all ``stop`` snapshots."""
@@ -175,9 +172,13 @@ class Storage:
             return columns
         fetched = self._host_columns[: columns.size].reshape(columns.shape)
         self.place.download(columns, fetched)
-        self.place.synchronize()
-        self._uploading = False
+        self._wait()
         return fetched
+
+    def _wait(self) -> None:
+        if self.place is not HOST:
+            self.place.synchronize()
+            self._uploading = False
 
     def set_grams(self, stop: int, grams: np.ndarray) -> None:
         """Set what `recent` returns."""

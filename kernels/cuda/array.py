@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,15 @@ if TYPE_CHECKING:
     from gramstream.kernels.cuda.queue import Queue
 
 
-def c_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
-    """Return the strides of a C-ordered array."""
-    strides = [itemsize] * len(shape)
-    for axis in range(len(shape) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * shape[axis]
-    return tuple(strides)
+@functools.lru_cache(1024)
+def _layout(
+    shape: tuple[int, ...], strides: tuple[int, ...] | None, itemsize: int
+) -> tuple[tuple[int, ...], int, bool]:
+    """Return the strides, by default of C order; the size; and whether the strides are those."""
+    dense = tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    strides = dense if strides is None else strides
+    same = all(n <= 1 or a == b for n, a, b in zip(shape, dense, strides, strict=True))
+    return strides, math.prod(shape), same
 
 
 class DeviceArray:
@@ -26,7 +30,7 @@ class DeviceArray:
     Views cost no driver call. ``owner`` keeps the memory alive, and ``queue`` orders work on it.
     """
 
-    __slots__ = ("address", "dtype", "owner", "queue", "shape", "strides")
+    __slots__ = ("address", "contiguous", "dtype", "owner", "queue", "shape", "size", "strides")
 
     def __init__(
         self,
@@ -38,7 +42,7 @@ class DeviceArray:
         owner: Any,
     ) -> None:
         self.address, self.shape, self.dtype = address, shape, dtype
-        self.strides = c_strides(shape, dtype.itemsize) if strides is None else strides
+        self.strides, self.size, self.contiguous = _layout(shape, strides, dtype.itemsize)
         self.queue, self.owner = queue, owner
 
     @property
@@ -46,24 +50,12 @@ class DeviceArray:
         return len(self.shape)
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
     def itemsize(self) -> int:
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.itemsize
-
-    @property
-    def contiguous(self) -> bool:
-        """Whether the array is dense and in C order."""
-        dense = c_strides(self.shape, self.itemsize)
-        return dense == self.strides or all(
-            n <= 1 or a == b for n, a, b in zip(self.shape, dense, self.strides, strict=True)
-        )
+        return self.size * self.dtype.itemsize
 
     def rows_aligned(self, size: int) -> bool:
         """Tell whether each row is a whole number of aligned, contiguous ``size``-byte packs."""
@@ -87,20 +79,19 @@ class DeviceArray:
 
     def __getitem__(self, key: Any) -> DeviceArray:
         """Index by integers, slices and None."""
-        axes = list(zip(self.shape, self.strides, strict=True))
-        address, kept = self.address, []
+        address, axis, shape, strides = self.address, 0, [], []
         for index in key if isinstance(key, tuple) else (key,):
             if index is None:
-                kept.append((1, self.itemsize))
+                shape.append(1)
+                strides.append(self.dtype.itemsize)
                 continue
-            length, stride = axes.pop(0)
-            chosen = range(length)[index]
+            chosen, stride = range(self.shape[axis])[index], self.strides[axis]
             if isinstance(chosen, range):
-                kept.append((len(chosen), stride * chosen.step))
+                shape.append(len(chosen))
+                strides.append(stride * chosen.step)
                 chosen = chosen.start
-            address += chosen * stride
-        kept += axes
-        return self._view(tuple(n for n, _ in kept), tuple(s for _, s in kept), address)
+            address, axis = address + chosen * stride, axis + 1
+        return self._view((*shape, *self.shape[axis:]), (*strides, *self.strides[axis:]), address)
 
     def transpose(self, axes: Any) -> DeviceArray:
         return self._view(tuple(self.shape[a] for a in axes), tuple(self.strides[a] for a in axes))

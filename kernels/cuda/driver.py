@@ -23,10 +23,11 @@ from numba.cuda.np import numpy_support  # isort: skip  # noqa: TID251
 
 
 def _call(function: Any, *args: Any) -> Any:
-    status, *values = function(*args)
-    if status:
-        raise RuntimeError(f"{function.__name__} failed: {status.name}")
-    return values[0] if values else None
+    """Return the value that follows a driver function's status."""
+    returned = function(*args)
+    if returned[0]:
+        raise RuntimeError(f"{function.__name__} failed: {returned[0].name}")
+    return returned[-1]
 
 
 def current_device() -> int:
@@ -116,7 +117,7 @@ def _flatten(arg: Any, flat: list[Any]) -> Any:
     """Append the fields of ``arg`` to ``flat``, and return a cheap key for its type."""
     if type(arg) is DeviceArray:
         # numba's array structure: two unused pointers, then the fields below.
-        flat += (0, 0, arg.size, arg.itemsize, arg.address, *arg.shape, *arg.strides)
+        flat += (0, 0, arg.size, arg.dtype.itemsize, arg.address, *arg.shape, *arg.strides)
         return ("C" if arg.contiguous else "A"), arg.dtype, len(arg.shape)
     if isinstance(arg, tuple):
         return type(arg), *[_flatten(item, flat) for item in arg]

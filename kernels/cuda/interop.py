@@ -9,7 +9,8 @@ import numpy as np
 
 from gramstream.kernels.cuda.array import DeviceArray
 from gramstream.kernels.cuda.queue import Queue, driver
-from gramstream.kernels.cuda.toolkit import SIMULATED, cuda
+from gramstream.kernels.cuda.toolkit import cuda
+from gramstream.kernels.places import as_array
 
 
 class _Numba:
@@ -22,7 +23,7 @@ class _Numba:
         stream = cuda.external_stream(queue.stream) if queue.stream else 0
         array = cuda.device_array(shape, dtype, stream=stream)
         array.stream_owner = queue  # an external stream does not keep the real one alive
-        return borrow(array)
+        return as_array(array, "result")
 
 
 class _CuPy:
@@ -32,7 +33,7 @@ class _CuPy:
     def empty(self, queue: Queue, shape: tuple[int, ...], dtype: np.dtype) -> DeviceArray:
         cupy = sys.modules["cupy"]
         with cupy.cuda.Device(queue.device):
-            return borrow(cupy.empty(shape, dtype))
+            return as_array(cupy.empty(shape, dtype), "result")
 
 
 class _Torch:
@@ -42,7 +43,7 @@ class _Torch:
     def empty(self, queue: Queue, shape: tuple[int, ...], dtype: np.dtype) -> DeviceArray:
         torch = sys.modules["torch"]
         kind = getattr(torch, dtype.name)
-        return borrow(torch.empty(shape, dtype=kind, device=f"cuda:{queue.device}"))
+        return as_array(torch.empty(shape, dtype=kind, device=f"cuda:{queue.device}"), "result")
 
 
 _NUMBA = _Numba()
@@ -52,9 +53,8 @@ _LIBRARIES: list[tuple[str, str, Any]] = [
 ]
 
 
-def borrow(value: Any) -> DeviceArray:
+def borrow(value: Any, interface: dict[str, Any]) -> DeviceArray:
     """Return a view of a device array, on the GPU that holds it and on its producer's stream."""
-    interface = value.__array_interface__ if SIMULATED else value.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise ValueError("masked device arrays are not supported")
     address, strides = interface["data"][0] or 0, interface.get("strides")
