@@ -28,6 +28,11 @@ def gram_resolution(size: int) -> float:
     return max(size, 16) * EPS
 
 
+def round_off(size: int, rounding: float) -> float:
+    """Return `gram_resolution`, or the share that the snapshots' own ``rounding`` reaches."""
+    return max(gram_resolution(size), rounding**2)
+
+
 @dataclass
 class GramGeometry:
     """The Gram matrix ``XᴴX`` of snapshots with ``channels`` values each.
@@ -89,8 +94,7 @@ class GramGeometry:
 
     def cut_at(self, energy: float) -> float:
         """Return `cut` for those of the snapshots whose squared norms add up to ``energy``."""
-        share = max(gram_resolution(len(self.gram)), self.rounding**2)
-        return max(math.sqrt(max(share * energy, 0)), self.floor)
+        return max(math.sqrt(max(round_off(len(self), self.rounding) * energy, 0)), self.floor)
 
     def singular_values(self) -> np.ndarray:
         """Return the singular values above round-off, well enough to count them."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
 from gramstream.dmd.clock import Gaps
 from gramstream.dmd.decomposition import Rank
 from gramstream.dmd.intake import Intake
-from gramstream.dmd.layout import (
-    Layout,
-)
+from gramstream.dmd.layout import Layout
 from gramstream.dmd.options import check_rank
 from gramstream.dmd.view import RingSnapshots, View
 from gramstream.kernels import GramWindow
@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 class Stream(Intake, Checkpointed, Generic[Result]):
     """A sliding window that makes one ``Result`` for each position."""
+
+    _products: np.ndarray  # of the snapshots in all the views that are `_live`
 
     def __init__(
         self, window: int, rank: Rank, dt: float, weights: Any, center: bool, device: Device
@@ -138,7 +140,8 @@ class Stream(Intake, Checkpointed, Generic[Result]):
         if first > window.count:
             return []
         self._release()
-        products, found = window.products(size + window.count - first), []
+        self._products = products = window.products(size + window.count - first)
+        found = []
         channels = self._latest[0].channels if self._latest else self._layout.active(window.weights)
         for offset, stop in enumerate(range(first, window.count + 1)):
             part = slice(offset, offset + size)

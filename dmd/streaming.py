@@ -11,6 +11,7 @@ from gramstream.dmd.decomposition import Decomposition, Rank
 from gramstream.dmd.delays import StreamDelays
 from gramstream.dmd.expansion import Expansion
 from gramstream.dmd.options import AmplitudeMethod, Delays, Method, Options
+from gramstream.dmd.plain import is_plain, solve_plain
 from gramstream.dmd.results import Results, Separation
 from gramstream.dmd.stream import Stream
 from gramstream.dmd.view import View
@@ -50,7 +51,14 @@ class Spectrum(Results):
 
     @cached
     def _decomposition(self) -> Decomposition:
-        return self._options.decompose(self._view.history_for(self._delays), self._delays)
+        view, options, delays = self._view, self._options, self._delays
+        return self._plain or options.decompose(view.history_for(delays), delays)
+
+    @cached
+    def _plain(self) -> Decomposition | None:
+        if not is_plain(self._view, self._options, self._delays):
+            return None
+        return solve_plain([self._view], self._view.products, self._options.exact)[0]
 
     @property
     def _expansion(self) -> Expansion:
@@ -127,13 +135,21 @@ class StreamingDMD(Stream[Spectrum], Results):
 
     def _anticipate(self, earlier: list[Spectrum], coming: list[Spectrum]) -> None:
         """Solve a block's windows on all threads, if the caller read every one of the last."""
+        if not (earlier and coming and all("_decomposition" in vars(s) for s in earlier)):
+            return
+        if all(is_plain(s._view, self.options, s._delays) for s in coming):
+            with suppress(ValueError):  # it is raised again if that spectrum is read
+                found = solve_plain(self._live, self._products, self.options.exact)
+                for spectrum, plain in zip(coming, found, strict=True):
+                    spectrum._plain = plain
+                coming = [spectrum for spectrum in coming if not spectrum._plain]
 
         def solve(start: int, stop: int) -> None:
             for spectrum in coming[start:stop]:
-                with suppress(ValueError):  # it is raised again if that spectrum is read
+                with suppress(ValueError):
                     _ = spectrum._decomposition
 
-        if earlier and all("_decomposition" in vars(spectrum) for spectrum in earlier):
+        if coming:
             with serial_blas:
                 map_spans(solve, len(coming), sum(spectrum._view.work for spectrum in coming))
 
