@@ -1,23 +1,16 @@
-"""The leading eigenpairs of a small Gram matrix, in a third of the time of them all."""
+"""The leading eigenpairs of a small Gram matrix, in a fifth of the time of them all."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
+from gramstream.kernels.cpu import tridiagonal
 from gramstream.kernels.cpu.jit import brief, inline, kernel
-from gramstream.kernels.cpu.lapack import (
-    IDENTITY,
-    LEFT,
-    LOWER,
-    NO,
-    ormtr,
-    stedc,
-    stein,
-    sytrd,
-    times,
-)
+from gramstream.kernels.cpu.lapack import IDENTITY, LEFT, LOWER, NO, ormtr, stedc, times, zhetrd
 
 
 @inline
@@ -30,18 +23,19 @@ def transposed(matrix: Any) -> Any:
     return result
 
 
-@inline
-def _count_below(diagonal: Any, beside: Any, points: Any, pivots: Any, counts: Any) -> None:
-    """Count a tridiagonal matrix's eigenvalues below each point, by Sturm's sequence."""
-    for k in range(len(points)):
-        pivots[k], counts[k] = 1.0, 0.0
-    coupling = 0.0
-    for i in range(len(diagonal)):
-        entry = diagonal[i]
-        for k in range(len(points)):  # all points at once hide the latency of the division
-            pivots[k] = entry - points[k] - coupling / pivots[k]
-            counts[k] += 1.0 if pivots[k] < 0 else 0.0
-        coupling = beside[i] ** 2 + 1e-300
+def _reduce(matrix: Any, diagonal: Any, beside: Any, tau: Any, work: Any) -> None:
+    """Do `tridiagonal.reduce`, or LAPACK's for a complex matrix."""
+
+
+@overload(_reduce)
+def _choose_reduce(matrix, diagonal, beside, tau, work):  # type: ignore[no-untyped-def]
+    if isinstance(matrix.dtype, types.Complex):
+        return lambda matrix, diagonal, beside, tau, work: zhetrd(
+            LOWER, len(diagonal), matrix, len(matrix), diagonal, beside, tau, work, len(work)
+        )
+    return lambda matrix, diagonal, beside, tau, work: tridiagonal.reduce(
+        matrix, diagonal, beside, tau
+    )
 
 
 @inline
@@ -51,52 +45,27 @@ def _by_tridiagonal(gram: Any, size: int, most: int, floor: float, vectors_too: 
         trace += gram[i, i].real
     if not trace > floor or most < 1:
         return np.empty(0), np.empty((size, 0), gram.dtype)
-    packed, unit = np.empty((size, size), gram.dtype), 1 / trace
+    pitch, unit = size + -size % 4, 1 / trace
+    packed = np.zeros((pitch, pitch), gram.dtype)
     for i in range(size):
         for j in range(size):
             packed[i, j] = gram[i, j].conjugate() * unit
     diagonal, beside, tau = np.empty(size), np.zeros(size), np.empty(size, gram.dtype)
-    work, whole = np.empty(size * (size + 80) + 1), np.empty(8 * size + 4, np.int32)
+    work, whole = np.empty(size * (size + 80) + 1), np.empty(5 * size + 3, np.int32)
     blocked = len(work) // 2 if size > 200 else size  # blocking pays only for large matrices
-    sytrd(LOWER, size, packed, size, diagonal, beside, tau, work, blocked)
+    _reduce(packed, diagonal, beside, tau, work[:blocked])
 
-    lanes = (min(most, size // 4) + 15) // 16 * 16 + 16 * (size < 4)
-    points, pivots, counts = np.empty(lanes), np.empty(lanes), np.empty(lanes)
-    points[0] = floor / trace
-    _count_below(diagonal, beside, points[:1], pivots, counts)
-    count = min(most, size - int(counts[0]))
-    few = 0 < count <= min(lanes, size // 3)
+    count = min(most, size - tridiagonal.count_below(diagonal, beside, floor / trace))
+    values = diagonal
+    few = 0 < count <= size // 3
+    rising = np.empty((count * vectors_too, size))
     if few:
-        # Bisection on [0, 1], then inverse iteration. Both give rising order.
-        step = 0.25
-        for k in range(lanes):
-            points[k] = 0.5
-        for _ in range(54):
-            _count_below(diagonal, beside, points, pivots, counts)
-            for k in range(lanes):
-                points[k] += step if counts[k] <= size - count + min(k, count - 1) else -step
-            step /= 2
-        for i in range(size):
-            whole[i], whole[size + i] = 1, size  # one unreduced block
-        rising, values = np.empty((count, size)), points[:count]
-        few = not vectors_too or not stein(
-            size, diagonal, beside, count, values, whole, whole[size:], rising, size, work,
-            whole[2 * size :], whole[3 * size :],
-        )  # fmt: skip
+        values = tridiagonal.largest(diagonal, beside, count)
+        few = not vectors_too or tridiagonal.eigenvectors(diagonal, beside, values, rising)
+        values = values[:count]
     if not few:
-        rising, values = np.empty((size, size)), diagonal
-        if stedc(
-            IDENTITY if vectors_too else NO,
-            size,
-            diagonal,
-            beside,
-            rising,
-            size,
-            work,
-            len(work),
-            whole,
-            len(whole),
-        ):
+        rising, values, job = np.empty((size, size)), diagonal, IDENTITY if vectors_too else NO
+        if stedc(job, size, diagonal, beside, rising, size, work, len(work), whole, len(whole)):
             raise ValueError("the Gram matrix's eigenvalues did not converge")
 
     squares, vectors = np.empty(count), np.empty((count * vectors_too, size), gram.dtype)
@@ -104,7 +73,7 @@ def _by_tridiagonal(gram: Any, size: int, most: int, floor: float, vectors_too: 
         squares[k] = max(values[len(values) - 1 - k] * trace, floor)
         for i in range(size * vectors_too):
             vectors[k, i] = rising[len(values) - 1 - k, i]
-    ormtr(LEFT, LOWER, NO, size, len(vectors), packed, size, tau, vectors, size, work, blocked)
+    ormtr(LEFT, LOWER, NO, size, len(vectors), packed, pitch, tau, vectors, size, work, blocked)
     return squares, transposed(vectors)
 
 

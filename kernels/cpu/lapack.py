@@ -55,8 +55,7 @@ def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)
 
 
-sytrd = routine("dsytrd", "zhetrd")
-stein = routine("dstein")
+zhetrd = routine("zhetrd")
 stedc = routine("dstedc")
 ormtr = routine("dormtr", "zunmtr")
 dgeev = routine("dgeev")

@@ -277,3 +277,50 @@ def transpose_block(
         return context.get_dummy_value()
 
     return types.none(source, types.intp, types.intp, target, types.intp, ahead), generate
+
+
+@intrinsic
+def update_and_multiply(typing: Any, matrix: Any, top: Any, vectors: Any) -> Any:
+    """Subtract ``vwᵀ + wvᵀ`` from four rows of a symmetric matrix, and add their part of ``Au``.
+
+    ``vectors`` has the rows ``v, w, u, Au``. The matrix is read from column ``top`` on, and stands
+    for its mirror image too. Its side is a multiple of four, as is ``top``.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit, start, four = _Emitter(context, builder), values[1], range(4)
+        size = context.make_array(matrix)(context, builder, values[0]).shape
+        rows = [emit.address(matrix, values[0], builder.add(start, _I64(i)), _I64(0)) for i in four]
+        *given, product = (emit.address(vectors, values[2], _I64(i), _I64(0)) for i in four)
+        own = [emit.load(pointer, start, 4) for pointer in given]
+        v, w, u = ([emit.shuffle(x, x, [i] * 4) for i in four] for x in own)
+        sums = [cgutils.alloca_once_value(builder, own[0].type(None)) for _ in four]
+
+        def square(j: Any, mirrored: bool) -> None:
+            v_j, w_j, u_j = (emit.load(pointer, j, 4) for pointer in given)
+            total = emit.load(product, j, 4)
+            for i in four:
+                entries = emit.load(rows[i], j, 4)
+                for a, b in (v[i], w_j), (w[i], v_j):
+                    entries = builder.fsub(entries, emit.multiply(a, b), flags=["contract"])
+                emit.store(entries, rows[i], j)
+                total = emit.add(total, emit.multiply(entries, u[i]))
+                if mirrored:
+                    along = emit.add(builder.load(sums[i]), emit.multiply(entries, u_j))
+                    builder.store(along, sums[i])
+            emit.store(total, product, j)
+
+        square(start, False)
+        after, end = builder.add(start, _I64(4)), builder.extract_value(size, 1)
+        with cgutils.for_range_slice(builder, after, end, _I64(4)) as (j, _):
+            square(j, True)
+        totals = [builder.load(cell) for cell in sums]
+        while len(totals) > 1:  # leaves each row's sum in a lane of its own
+            totals = [
+                emit.add(*(emit.shuffle(a, b, range(first, 8, 2)) for first in (0, 1)))
+                for a, b in zip(totals[::2], totals[1::2], strict=True)
+            ]
+        emit.store(emit.add(emit.load(product, start, 4), totals[0]), product, start)
+        return context.get_dummy_value()
+
+    return types.none(matrix, types.intp, vectors), generate
