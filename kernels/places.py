@@ -130,10 +130,7 @@ def as_array(value: Any, name: str) -> Array:
         interface = getattr(value, "__cuda_array_interface__", None)
         if interface is None and hasattr(value, "__cuda_ndarray__"):  # numba's simulator
             interface = value.__array_interface__
-        if interface is not None:
-            array = _interop().borrow(value, interface)
-        else:
-            array = np.asarray(value)
+        array = np.asarray(value) if interface is None else _interop().borrow(value, interface)
     if array.dtype.kind not in "buifc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
     return array

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gramstream.dmd import StreamingDMD
 from gramstream.dmd.decomposition import Decomposition
 from gramstream.dmd.geometry import CoordinateGeometry, GramGeometry
 from gramstream.kernels.cpu.spectrum import companion_modes
@@ -56,3 +57,28 @@ def test_a_window_of_lower_rank_or_repeated_roots_still_gets_its_modes(rng):
     shifts = both(np.eye(12), None)[0]  # each snapshot is new, so every eigenvalue is zero
     assert len(shifts.eigs) == 11
     assert np.abs(shifts.eigs).max() < 0.1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize(("window", "exact"), [(9, True), (70, True), (70, False)])
+def test_a_block_of_windows_is_solved_like_each_alone(rng, dtype, window, exact):
+    parts = [1, 1j if dtype == "complex128" else 0]
+    X = (rng.integers(0, 256, (window + 150, 300, 2)) @ parts).astype(dtype)
+    X[40 : 40 + window] = X[40]  # the windows around these have too few directions
+    options = {"rank": 5, "delays": 1, "exact": exact}
+
+    def results(spectrum):
+        return spectrum.eigs, spectrum.amplitudes, spectrum.singular_values, spectrum.modes
+
+    single, routes = StreamingDMD(window, **options), set()
+    alone = [results(single) for x in X if single.update(x).ready]
+    with mock.patch("gramstream.dmd.streaming.is_plain", return_value=False):
+        general = [results(spectrum) for spectrum in StreamingDMD(window, **options).scan(X, 0)]
+    for number, spectrum in enumerate(StreamingDMD(window, **options).scan(X, 0)):
+        for found, same, close in zip(
+            results(spectrum), alone[number], general[number], strict=True
+        ):
+            assert_array_equal(found, same)
+            assert_allclose(found, close, rtol=1e-8, atol=1e-8)
+        routes.add(spectrum._plain is None)
+    assert routes == {False, True}
