@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gramstream import reference
-from gramstream.dmd import DMD, StreamingDMD
+from gramstream.dmd import DMD, BackgroundSubtractor, StreamingDMD
+from gramstream.gpca import GPCA
+from gramstream.gpca.datasets import make_subspaces
 from gramstream.kernels import GramWindow, gram
 
 pytestmark = pytest.mark.gpu
@@ -101,3 +103,36 @@ def test_results_are_the_callers_kind(rng, library):
             assert type(fit.modes) is type(data)
             assert_allclose(back(fit.modes), expected.modes, atol=1e-9)
         assert_allclose(back(gram(data.T[:, 1:])), reference.gram(X.T[:, 1:]), atol=1e-9)
+
+
+def test_masks_and_labels_are_the_callers_kind(rng, library):
+    there, back, stream = library
+    frames, points = rng.integers(90, 99, (12, 40, 56, 3), np.uint8), make_subspaces(3, [2, 1])[0]
+    frames[8:, 10:30, 20:40] = 200, 30, 30
+    ours, on_host = BackgroundSubtractor(), BackgroundSubtractor(device="cpu")
+    with stream:
+        for frame in frames:
+            mask, expected = ours.apply(there(frame)), on_host.apply(frame)
+        labels = GPCA(2).fit(there(points)).labels_
+        assert type(mask) is type(labels) is type(there(points))
+        assert_array_equal(back(mask), expected)
+        assert_array_equal(back(labels), GPCA(2).fit(points).labels_)
+    assert expected.any()
+
+
+def test_a_reused_buffer_of_halves(rng, library):
+    (there, back, stream), X = library, rng.standard_normal((40, 100_003)).astype(np.float16)
+    window = GramWindow(9)
+    with stream:
+        data, buffer = there(X), there(X[0])
+        for x in data:
+            buffer[...] = x
+            window.push(buffer)
+        assert_allclose(back(window.gram), reference.gram(X[-9:]), atol=1e-8)
+
+
+def test_more_than_two_billion_values():
+    cupy = pytest.importorskip("cupy")
+    X = cupy.ones((3, 2**30 + 16), np.uint8)
+    X[2, -1] = 5
+    assert_array_equal(gram(X).get() - X.shape[1], [[0, 0, 4], [0, 0, 4], [4, 4, 24]])
