@@ -73,7 +73,8 @@ def _eigenpairs(matrix: Any) -> Any:
 @kernel
 def leading_modes(gram: Any, channels: int, most: int, floor: float) -> Any:
     """Return ``λ``, the mixtures and ``σ``, for up to ``most`` of the ``σ² > floor``."""
-    values, scaled = leading_eigenpairs(gram, len(gram) - 1, channels, most, floor, True)
+    vectors_too = np.bool_(True)  # for a literal, numba would compile the callee a second time
+    values, scaled = leading_eigenpairs(gram, len(gram) - 1, channels, most, floor, vectors_too)
     if not len(values):
         return np.empty(0, np.complex128), np.empty((0, 0), np.complex128), values
     for k in range(len(values)):
