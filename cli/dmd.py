@@ -111,7 +111,7 @@ def run(args: argparse.Namespace) -> None:
     print(
         f"{count} snapshots of shape {fit.snapshot_shape} on {device}: {rate:,.0f} frames a second"
     )
-    print(f"{len(windows['time'])} windows, dt {fit.dt:g}, delays {fit.delays_used}; the last:")
+    print(f"{len(windows['time'])} window(s), dt {fit.dt:g}, delays {fit.delays_used}; the last:")
     print(f"{'frequency':>12}{'growth rate':>14}{'amplitude':>12}")
     for row in itertools.islice(
         zip(fit.frequency, fit.growth_rate, abs(fit.amplitudes), strict=True), 10

@@ -94,9 +94,10 @@ class Stream(Intake, Checkpointed, Generic[Result]):
         """Continue the stream with an array or any iterable, and yield each full window's result.
 
         Snapshots go in by blocks, which share one read of the window. The stream is therefore up
-        to a block ahead of the last result, and `count` tells how far. Nothing drawn from the
-        source is lost when the loop ends early or fails. Time is the first axis, except that a
-        2-D array needs ``time_axis``. ``progress(done, total)`` is called for arrays.
+        to a block ahead of the last result, and `count` tells how far. If the loop ends early or
+        fails, every snapshot drawn stays in the stream, but the block's other results are dropped.
+        Call `skip` from the source, not from the loop. Time is the first axis, except that a 2-D
+        array needs ``time_axis``. ``progress(done, total)`` is called for arrays.
         """
         return self._yield_all(self._blocks(snapshots, time_axis, progress))
 

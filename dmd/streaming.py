@@ -139,7 +139,7 @@ class StreamingDMD(Stream[Spectrum], Results):
             return
         if all(is_plain(s._view, self.options, s._delays) for s in coming):
             with suppress(ValueError):  # it is raised again if that spectrum is read
-                found = solve_plain(self._live, self._products, self.options.exact)
+                found = solve_plain([s._view for s in coming], self._products, self.options.exact)
                 for spectrum, plain in zip(coming, found, strict=True):
                     spectrum._plain = plain
                 coming = [spectrum for spectrum in coming if not spectrum._plain]

@@ -89,7 +89,7 @@ def _distinct(rows: np.ndarray, options: Options) -> np.ndarray:
         raise ValueError(
             f"{options.n or 1} subspace(s) need at least {needed} distinct"
             f"{'' if options.affine else ' nonzero'} points, "
-            f"but X has {len(rows)} among {given} sample(s)"
+            f"but X has {len(rows)} among {given} sample(s) that differ"
         )
     return rows
 

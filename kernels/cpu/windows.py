@@ -55,7 +55,8 @@ def solve_windows(
 
     ``options`` are the channels; the shares of the energy below which a direction is round-off,
     and is not resolved; and whether modes are exact. A window has no table unless it resolves more
-    than ``rank`` directions, and `spectrum.window_amplitudes` fits it.
+    than ``rank`` directions, so that `gramstream.dmd.geometry.window_geometry` would also keep to
+    its Gram matrix, and `spectrum.window_amplitudes` fits it.
     """
     count = len(block) - size + 1
     tables, solved = np.empty((count, MIXTURES + size - 1, rank), complex), np.zeros(count, bool)

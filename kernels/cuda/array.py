@@ -102,7 +102,7 @@ class DeviceArray:
 
     def reshape(self, shape: tuple[int, ...], *, copy: bool | None = None) -> DeviceArray:
         """Return a view where the strides allow one, and else a copy unless ``copy`` is False."""
-        if self.contiguous and -1 not in shape:
+        if self.contiguous and -1 not in shape and math.prod(shape) == self.size:
             return self._view(shape, None)
         # NumPy works out the strides, on an array whose memory is never read.
         outline = as_strided(np.empty(1, self.dtype), self.shape, self.strides)

@@ -138,6 +138,14 @@ def test_a_large_offset(fit, waves, distance, channels, offset, real):
     assert_allclose(result.reconstructed_data, X, rtol=1e-12, atol=1e-4)
 
 
+@pytest.mark.parametrize("offset", [1, 30, 1e3, 2e3, 1e6])
+def test_an_offset_at_a_rank_below_the_datas(fit, distance, offset):
+    x, t = np.ogrid[:200, :21]
+    X = sum(np.cos(2 * np.pi * k * (x / 200 - t / 20)) / k**0.5 for k in (1, 2, 3))
+    eigs = np.exp(0.1j * np.pi * np.arange(3))
+    assert distance(fit(X + offset, rank=5).eigs, eigs, True) < min(1e-12 + 1e-15 * offset**2, 1e-8)
+
+
 def test_a_faint_signal_in_bright_integers(fit, distance):
     X = np.full((100_000, 24), 60_000, np.uint16)
     X[0] += np.tile([0, 1], 12).astype(np.uint16)

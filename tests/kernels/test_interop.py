@@ -136,3 +136,10 @@ def test_more_than_two_billion_values():
     X = cupy.ones((3, 2**30 + 16), np.uint8)
     X[2, -1] = 5
     assert_array_equal(gram(X).get() - X.shape[1], [[0, 0, 4], [0, 0, 4], [4, 4, 24]])
+
+
+def test_a_view_cannot_outgrow_its_memory():
+    from gramstream.kernels.cuda.queue import Queue
+
+    with pytest.raises(ValueError, match="cannot reshape"):
+        Queue.default().empty((6, 5), np.uint8).reshape((31,))
