@@ -7,7 +7,8 @@ from contextlib import nullcontext
 import numpy as np
 
 from gramstream.dmd.decomposition import TINY, Decomposition
-from gramstream.dmd.geometry import RESOLVED, round_off
+from gramstream.dmd.factor import RESOLVED
+from gramstream.dmd.geometry import round_off
 from gramstream.dmd.operator import Modes
 from gramstream.dmd.options import Options
 from gramstream.dmd.view import View

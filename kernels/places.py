@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import importlib
 import math
 import os
 import sys
@@ -130,15 +129,15 @@ def as_array(value: Any, name: str) -> Array:
         interface = getattr(value, "__cuda_array_interface__", None)
         if interface is None and hasattr(value, "__cuda_ndarray__"):  # numba's simulator
             interface = value.__array_interface__
-        array = np.asarray(value) if interface is None else _interop().borrow(value, interface)
+        if interface is None:
+            array = np.asarray(value)
+        else:
+            from gramstream.kernels.cuda.interop import borrow
+
+            array = borrow(value, interface)
     if array.dtype.kind not in "buifc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
     return array
-
-
-@functools.cache
-def _interop() -> Any:
-    return importlib.import_module("gramstream.kernels.cuda.interop")
 
 
 def on_gpu(array: Any) -> bool:

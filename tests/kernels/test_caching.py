@@ -31,7 +31,7 @@ def test_every_form_of_import_is_followed():
 
     assert {"cpu/eigen.py", "cpu/jit.py"} <= imported("cpu/spectrum.py")
     assert {"cpu/products.py", "launch.py"} <= imported("storage.py")
-    assert "cuda/queue.py" in imported("places.py")
+    assert "cuda/interop.py" in imported("places.py")
     assert all(
         f.exists() for source in caching._ROOT.rglob("*.py") for f in caching._imports(source)
     )
